@@ -1,0 +1,115 @@
+package index
+
+import (
+	"cmp"
+	"context"
+	"slices"
+)
+
+// totalWeight is shared among a query's terms. With full impacts, it still fits a score.
+const totalWeight = 1 << 22
+
+// keywords ranks a view by BM25.
+type keywords struct {
+	view    *view
+	weights []int32 // for each of the query's terms; zero if the view lacks it
+	unit    float64 // the BM25 value of a score of one
+}
+
+type keywordMemory struct {
+	sums       []int32 // by slot; zero between uses, as is touched
+	touched    bitmap
+	matches    []posting
+	candidates []candidate
+}
+
+// weigh counts each term in the view, and weighs it accordingly.
+func (v *view) weigh(terms []mention) keywords {
+	importances, total := make([]float64, len(terms)), 0.0
+	for i, m := range terms {
+		matches := 0
+		for j := range v.parts {
+			matches += v.parts[j].postings[i].count(v.parts[j].visible)
+		}
+		if matches > 0 {
+			importances[i] = importance(m, matches, v.passages)
+			total += importances[i]
+		}
+	}
+	k := keywords{v, make([]int32, len(terms)), total * (saturation + 1) / (totalWeight * fullImpact)}
+	for i, w := range importances {
+		if w > 0 {
+			k.weights[i] = max(1, int32(w/total*totalWeight))
+		}
+	}
+	return k
+}
+
+// top returns exactly the n best passages, in no order.
+func (k keywords) top(ctx context.Context, n int) ([]candidate, error) {
+	l := &k.view.leaders[0]
+	l.reset(k.view, n)
+	order := make([]int, len(k.weights))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(k.weights[b], k.weights[a]) })
+	for i := range k.view.parts {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		l.found = append(l.found, k.reaching(l.floor, i, order)...)
+		l.found, l.floor = k.view.best(l.found, n, n)
+	}
+	return l.winners(), nil
+}
+
+// reaching returns the passages of one part that score at least floor. It reads whole postings only
+// for as many terms as a passage must have one of, and looks the rest up for the survivors (MaxScore).
+func (k keywords) reaching(floor int32, part int, order []int) []candidate {
+	p, m := &k.view.parts[part], &k.view.keywordMemory
+	bound := func(i int) int32 { return k.weights[i] * int32(p.postings[i].peak) }
+	var unread int32 // the most that the terms still in order can add
+	for _, i := range order {
+		unread += bound(i)
+	}
+	m.sums, m.touched = extended(m.sums, len(p.ids)), extended(m.touched, len(p.visible))
+	sums, touched := m.sums, m.touched[:len(p.visible)]
+	for ; len(order) > 0 && unread >= max(floor, 1); order = order[1:] {
+		i := order[0]
+		m.matches = p.postings[i].within(p.visible, m.matches[:0])
+		weight := k.weights[i]
+		for _, e := range m.matches {
+			sums[e.slot()] += weight * int32(e.impact())
+			touched.add(e.slot())
+		}
+		unread -= bound(i)
+	}
+	found := m.candidates[:0]
+	for slot := range touched.all() {
+		found = append(found, candidate{sums[slot], uint16(part), uint16(slot)})
+		sums[slot] = 0
+	}
+	clear(touched)
+	m.candidates = found
+	for _, i := range order {
+		found = atLeast(found, floor-unread)
+		p.postings[i].credit(found, k.weights[i])
+		unread -= bound(i)
+	}
+	return atLeast(found, floor)
+}
+
+// score sets the scores of candidates, which are in order of part and slot.
+func (k keywords) score(candidates []candidate) {
+	for len(candidates) > 0 {
+		n, part := 0, candidates[0].part
+		for ; n < len(candidates) && candidates[n].part == part; n++ {
+			candidates[n].score = 0
+		}
+		for i, weight := range k.weights {
+			k.view.parts[part].postings[i].credit(candidates[:n], weight)
+		}
+		candidates = candidates[n:]
+	}
+}

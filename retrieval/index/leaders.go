@@ -1,0 +1,102 @@
+package index
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// A candidate is a slot of one part of a view, with a score.
+type candidate struct {
+	score      int32
+	part, slot uint16
+}
+
+// leaders keeps the best candidates offered to it, whatever the order they come in.
+type leaders struct {
+	view  *view
+	size  int
+	floor int32 // nothing below it can be among the best
+	found []candidate
+}
+
+func (l *leaders) reset(v *view, size int) {
+	*l = leaders{view: v, size: size, found: l.found[:0]}
+}
+
+// raiseFloor drops candidates that cannot win, once there are enough to make that worthwhile.
+func (l *leaders) raiseFloor() {
+	if len(l.found) >= 2*l.size {
+		l.found, l.floor = l.view.best(l.found, l.size, l.size/2)
+	}
+}
+
+func (l *leaders) winners() []candidate {
+	l.found, _ = l.view.best(l.found, l.size, 0)
+	return l.found
+}
+
+// best moves the n best candidates to the front, in no order, and returns them and their lowest
+// score. Up to slack more may be kept to save settling a tie.
+func (v *view) best(candidates []candidate, n, slack int) ([]candidate, int32) {
+	if len(candidates) < n {
+		return candidates, 0
+	}
+	edge := nthScore(candidates, n)
+	candidates = atLeast(candidates, edge)
+	if len(candidates) <= n+slack {
+		return candidates, edge
+	}
+	type tie struct {
+		id passageID
+		candidate
+	}
+	var ties []tie
+	above := candidates[:0]
+	for _, c := range candidates {
+		if c.score > edge {
+			above = append(above, c)
+		} else {
+			ties = append(ties, tie{v.id(c), c})
+		}
+	}
+	slices.SortFunc(ties, func(a, b tie) int { return a.id.compare(b.id) })
+	for _, t := range ties[:n-len(above)] {
+		above = append(above, t.candidate)
+	}
+	return above, edge
+}
+
+// atLeast drops the candidates that score below floor, without a branch to mispredict.
+func atLeast(candidates []candidate, floor int32) []candidate {
+	n := 0
+	for _, c := range candidates {
+		candidates[n] = c
+		n += 1 + int((int64(c.score)-int64(floor))>>63)
+	}
+	return candidates[:n]
+}
+
+// nthScore returns the nth highest score, by narrowing a histogram.
+func nthScore(candidates []candidate, n int) int32 {
+	low, high := int64(math.MaxInt32), int64(math.MinInt32)
+	for _, c := range candidates {
+		low, high = min(low, int64(c.score)), max(high, int64(c.score))
+	}
+	for low < high {
+		span := uint64(high - low)
+		shift := uint(max(bits.Len64(span)-8, 0)) % 64
+		var counts [256]int32
+		for _, c := range candidates {
+			if above := uint64(int64(c.score) - low); above <= span {
+				counts[uint8(above>>shift)]++
+			}
+		}
+		bucket := int64(span >> shift)
+		for ; int(counts[bucket]) < n; bucket-- {
+			n -= int(counts[bucket])
+		}
+		low, high = low+bucket<<shift, min(high, low+(bucket+1)<<shift-1)
+	}
+	return int32(low)
+}

@@ -1,0 +1,98 @@
+package index
+
+import (
+	"math"
+	"slices"
+)
+
+// A probe is a query vector, ready to be compared with signs and rows.
+type probe struct {
+	width      int
+	components []int16
+	offset     int32   // what the rows' bias adds to every dot product
+	unit       float64 // the cosine of a score of one
+	ballot     ballot
+}
+
+func newProbe(vector []float32) (*probe, error) {
+	turned, err := rotated(vector)
+	if err != nil {
+		return nil, err
+	}
+	width := len(turned)
+	p := &probe{width: width, components: make([]int16, width), unit: 1 / (math.MaxInt16 * levelsPerUnit(width))}
+	order := make([]int32, width) // the value, then the position
+	var sum int64
+	for i, c := range turned {
+		p.components[i] = int16(math.Round(c * math.MaxInt16))
+		order[i] = int32(p.components[i])<<16 | int32(i)
+		sum += int64(p.components[i])
+	}
+	p.offset = int32(sum * (levels - 1) / 2) // may wrap, as the dot product does; their difference fits
+	slices.Sort(order)
+	const votes = heavyVotes + lightVotes
+	for i, o := range slices.Concat(order[width-heavyVotes:], order[:votes], order[width-votes:width-heavyVotes]) {
+		p.ballot[i] = uint32(uint16(o)) * planeBytes
+	}
+	return p, nil
+}
+
+var shortFactor, finalBase = 3.0, 100
+
+// funnel returns how many of a scope's vectors are shortlisted by their signs, and how many of
+// those are finalists by their top four bits. It must depend on nothing hidden.
+func funnel(vectors, limit int) (shortlist, finalists int) {
+	const scoredExactly = 1000
+	if vectors <= scoredExactly {
+		return vectors, vectors
+	}
+	finalists = finalBase + 3*limit
+	shortlist = int(shortFactor*math.Sqrt(float64(vectors)*float64(max(limit, 10))/10)) + 2*finalists
+	return min(shortlist, vectors), finalists
+}
+
+// nearest returns the finalists for a search with the given limit, scored in full and in no order.
+func (x *Index) nearest(v *view, p *probe, limit int) []candidate {
+	shortlist, finalists := funnel(v.embedded, limit)
+	l := &v.leaders[1]
+	l.reset(v, shortlist)
+	if shortlist < v.embedded {
+		x.passes.run(&scan{view: v, probe: p, leaders: l})
+	} else {
+		for i := range v.parts {
+			for slot := range v.parts[i].embedded.all() {
+				l.found = append(l.found, candidate{0, uint16(i), uint16(slot)})
+			}
+		}
+	}
+	found := l.winners()
+	p.scoreCoarsely(v, found)
+	found, _ = v.best(found, finalists, 0)
+	p.refine(v, found)
+	return found
+}
+
+// lookAhead is how many candidates early a row is prefetched.
+const lookAhead = 8
+
+// rows returns the row of the ith candidate, and a later one's to prefetch.
+func (p *probe) rows(v *view, candidates []candidate, i int) (row, later []byte) {
+	c, next, size := candidates[i], candidates[min(i+lookAhead, len(candidates)-1)], rowBytes(p.width)
+	return v.parts[c.part].rows[int(c.slot)*size:][:size], v.parts[next.part].rows[int(next.slot)*size:]
+}
+
+// scoreCoarsely scores candidates by the top four bits of their components.
+func (p *probe) scoreCoarsely(v *view, candidates []candidate) {
+	for i := range candidates {
+		row, later := p.rows(v, candidates, i)
+		candidates[i].score = dotNibbles(row[:p.width/2], later, p.components)
+	}
+}
+
+// refine turns coarse scores into full ones.
+func (p *probe) refine(v *view, candidates []candidate) {
+	for i, c := range candidates {
+		row, later := p.rows(v, candidates, i)
+		candidates[i].score = c.score<<8 + dotBytes(row[p.width/2:], later[p.width/2:], p.components) - p.offset
+	}
+}
