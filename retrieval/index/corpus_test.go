@@ -92,4 +92,6 @@ func search(t testing.TB, x *Index, q Query) []Hit {
 	return hits
 }
 
-func written(text string) *sample { return &sample{text: text, Passage: Passage{Terms: Terms("", text)}} }
+func written(text string) *sample {
+	return &sample{text: text, Passage: Passage{Terms: Terms("", text)}}
+}

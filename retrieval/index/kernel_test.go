@@ -16,11 +16,11 @@ func randomBytes(r *rand.Rand, n int) []byte {
 func TestKernelsCountVotes(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	for range 100 {
-		block, floor := randomBytes(r, blockBytes(384)), 100+r.Int32N(56)
+		block, floor := randomBytes(r, 384*lineBytes), 100+r.Int32N(56)
 		var b ballot
 		var want [blockSlots]int32
 		for i, plane := range r.Perm(384)[:len(b)] {
-			b[i] = uint32(plane * planeBytes)
+			b[i] = uint32(plane * lineBytes)
 			weight := int32(1)
 			if i < 2*heavyVotes {
 				weight = 2

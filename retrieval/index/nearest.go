@@ -11,7 +11,7 @@ type probe struct {
 	components []int16
 	offset     int32   // what the rows' bias adds to every dot product
 	unit       float64 // the cosine of a score of one
-	ballot     ballot
+	ballot     ballot  // for a plane stride of one
 }
 
 func newProbe(vector []float32) (*probe, error) {
@@ -32,7 +32,7 @@ func newProbe(vector []float32) (*probe, error) {
 	slices.Sort(order)
 	const votes = heavyVotes + lightVotes
 	for i, o := range slices.Concat(order[width-heavyVotes:], order[:votes], order[width-votes:width-heavyVotes]) {
-		p.ballot[i] = uint32(uint16(o)) * planeBytes
+		p.ballot[i] = uint32(uint16(o))
 	}
 	return p, nil
 }

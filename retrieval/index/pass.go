@@ -80,12 +80,18 @@ func pass(scans []*scan) {
 		}
 	}
 	var t tally
+	ballots := make([]ballot, len(scans))
 	for _, segment := range order {
 		together := walks[segment]
+		for i, w := range together {
+			for j, plane := range w.probe.ballot {
+				ballots[i][j] = plane * uint32(w.part.signs.planeStride)
+			}
+		}
 		for block := range blocks(sealedSlots) {
 			for i := range together {
 				if together[i].next == block {
-					together[i].step(&t)
+					together[i].step(&ballots[i], &t)
 				}
 			}
 		}
@@ -101,11 +107,10 @@ type walk struct {
 }
 
 // step offers the slots of the walk's next block to its leaders.
-func (w *walk) step(t *tally) {
+func (w *walk) step(b *ballot, t *tally) {
 	block, l := w.next, w.leaders
 	w.next = w.part.nextBlock(block + 1)
-	size := blockBytes(w.probe.width)
-	countVotes(w.part.block(block, size), w.part.block(max(block, w.next), size), &w.probe.ballot, l.floor, t)
+	countVotes(w.part.block(block), w.part.block(max(block, w.next)), b, l.floor, t)
 	for word, mask := range w.part.embedded[block*blockWords:][:blockWords] {
 		for reached := mask & t.reached[word]; reached != 0; reached &= reached - 1 {
 			bit := bits.TrailingZeros64(reached)
@@ -125,9 +130,9 @@ func (p *part) nextBlock(from int) int {
 	return -1
 }
 
-func (p *part) block(i, size int) []byte {
-	if i*size == len(p.signs) {
-		return p.tailSigns
+func (p *part) block(i int) []byte {
+	if block := p.signs.block(i); len(block) > 0 {
+		return block
 	}
-	return p.signs[i*size:][:size]
+	return p.tailSigns
 }

@@ -25,7 +25,7 @@ type segment struct {
 	embedded bitmap
 	vectors  int    // how many slots are embedded
 	rows     []byte // each slot's vector
-	signs    []byte // the same vectors' signs, by block
+	signs    signs
 
 	open    map[term]*[]posting // nil in a sealed segment
 	lexicon lexicon
@@ -62,7 +62,7 @@ func (s *segment) add(id passageID, wall wallID, p Passage) {
 	if p.Vector != nil {
 		row := p.Vector[packedHeader:]
 		s.rows = extended(s.rows, (slot+1)*len(row))
-		s.signs = extended(s.signs, blocks(slot+1)*blockBytes(rowWidth(row)))
+		s.signs = s.signs.grown(rowWidth(row), slot+1)
 		s.setVector(slot, row)
 	}
 	d := damping(p.Terms)
@@ -96,7 +96,7 @@ func (s *segment) setVector(slot int, row []byte) {
 	s.embedded.add(slot)
 	s.vectors++
 	copy(s.rows[slot*len(row):], row)
-	setSigns(s.signs[slot/blockSlots*blockBytes(rowWidth(row)):], slot%blockSlots, row)
+	s.signs.set(slot, row)
 }
 
 // move puts an item behind another wall, or removes it if that is noWall. It reports whether

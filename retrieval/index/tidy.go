@@ -127,7 +127,7 @@ func seal(sources []*segment, origins []origin, width int) *segment {
 		if from.segment.embedded.has(old) {
 			if s.rows == nil {
 				s.rows = allocated[byte](s.arena, n*size)
-				s.signs = allocated[byte](s.arena, blocks(n)*blockBytes(width))
+				s.signs = sealedSigns(s.arena, width, n)
 			}
 			s.setVector(slot, from.segment.rows[old*size:][:size])
 		}

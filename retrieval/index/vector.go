@@ -118,24 +118,3 @@ func hadamard(span *[rotationSpan]float64) {
 		}
 	}
 }
-
-// A block holds the signs of 512 slots, a component at a time. Each component's plane is one cache
-// line, so a query reads only the components that matter most to it.
-const (
-	blockSlots = 512
-	blockWords = blockSlots / 64
-	planeBytes = blockSlots / 8
-)
-
-func blocks(slots int) int     { return (slots + blockSlots - 1) / blockSlots }
-func blockBytes(width int) int { return width * planeBytes }
-
-// setSigns marks a slot in the plane of each of its row's positive components.
-func setSigns(block []byte, slot int, row []byte) {
-	coarse := row[:len(row)/3]
-	low, high, shift := block[slot/8:], block[slot/8+len(coarse)*planeBytes:], uint(slot)%8
-	for i, pair := range coarse {
-		low[i*planeBytes] |= pair >> 3 & 1 << shift
-		high[i*planeBytes] |= pair >> 7 << shift
-	}
-}

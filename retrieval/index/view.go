@@ -25,7 +25,8 @@ type part struct {
 	segment           *segment
 	visible, embedded bitmap // whole blocks
 	ids               []passageID
-	rows, signs       []byte
+	rows              []byte
+	signs             signs
 	tailSigns         []byte     // a copy of the block after signs, which Put is still filling
 	postings          []postings // for each of the query's terms
 }
@@ -73,9 +74,9 @@ func (x *Index) view(scope *Scope, terms []mention) *view {
 		}
 		v.embedded += n
 		if s == x.tail && n > 0 {
-			full := len(s.signs) - blockBytes(paddedWidth(x.dimension))
-			v.tailSigns = append(v.tailSigns[:0], s.signs[full:]...)
-			p.signs, p.tailSigns = s.signs[:full], v.tailSigns
+			full := len(s.signs.bytes) - s.signs.blockStride
+			v.tailSigns = append(v.tailSigns[:0], s.signs.bytes[full:]...)
+			p.signs.bytes, p.tailSigns = s.signs.bytes[:full], v.tailSigns
 		}
 		p.postings = make([]postings, len(terms))
 		for i, m := range terms {
