@@ -142,6 +142,11 @@ func (p *pass) runLayer(l *layer, pause func() error) error {
 	for _, end := range p.ends {
 		for head := range p.Heads {
 			p.attend(start, end, head)
+			if end-start > 4*stripRows { // shorter texts are over too soon to need it
+				if err := pause(); err != nil {
+					return err
+				}
+			}
 		}
 		start = end
 	}

@@ -3,6 +3,7 @@ package embed
 import (
 	"context"
 	"errors"
+	"os"
 	"runtime"
 	"sync"
 
@@ -19,6 +20,8 @@ type encoder struct {
 	// so a short call is not held up until a long one ends.
 	bulk   chan struct{}
 	passes sync.Pool
+	// The ends of the pipe that yield waits on. They close when the encoder is collected.
+	wait, wake *os.File
 }
 
 func newEncoder(id string, words *wordPiece, model *bert) (Embedder, error) {
@@ -27,7 +30,12 @@ func newEncoder(id string, words *wordPiece, model *bert) (Embedder, error) {
 	if err := errors.Join(firstErr, lastErr); err != nil {
 		return nil, err
 	}
+	wait, wake, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
 	return &encoder{
+		wait: wait, wake: wake,
 		id: id, words: words, model: model, first: first, last: last,
 		bulk:   make(chan struct{}, runtime.GOMAXPROCS(0)),
 		passes: sync.Pool{New: func() any { return model.newPass() }},
@@ -50,7 +58,7 @@ func (e *encoder) Embed(ctx context.Context, texts []string) ([][]float32, error
 	vectors := newVectors(len(texts), e.model.Width)
 	group, ctx := errgroup.WithContext(ctx)
 	pause := func() error {
-		runtime.Gosched()
+		e.yield()
 		return ctx.Err()
 	}
 	for done := 0; done < len(texts); {
@@ -71,6 +79,15 @@ func (e *encoder) Embed(ctx context.Context, texts []string) ([][]float32, error
 		return nil, err
 	}
 	return vectors, nil
+}
+
+// yield lets waiting requests run. runtime.Gosched is not enough: while any goroutine can run, Go looks
+// at the network only every 10 ms, and a search would pay that for each trip to the database. A
+// goroutine that waits on a pipe resumes only once the network has been looked at.
+func (e *encoder) yield() {
+	var signal [1]byte
+	go func() { _, _ = e.wake.WriteString(".") }()
+	_, _ = e.wait.Read(signal[:])
 }
 
 // fill loads a pass with as many of the texts as fit, which is at least one.

@@ -63,7 +63,8 @@ func describe(dir string) (d design, err error) {
 	}
 	switch {
 	case d.isStatic():
-		return d, nil
+		d.MaxTokens, err = staticLimit(dir)
+		return d, err
 	case d.Type != "bert" || d.Decoder:
 		return d, fmt.Errorf("model_type %q is not supported: only bert encoders and model2vec are; serve others through an endpoint", d.Type)
 	case d.Activation != "gelu":
@@ -131,7 +132,7 @@ func openFolder(dir string) (Embedder, error) {
 	}
 	defer w.file.Close()
 	if d.isStatic() {
-		return newStatic(id, words, w)
+		return newStatic(id, words, d.MaxTokens, w)
 	}
 	model, err := newBERT(d, words.size, w)
 	if err != nil {

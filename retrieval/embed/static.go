@@ -3,19 +3,35 @@ package embed
 import (
 	"context"
 	"errors"
+	"math"
 )
 
-// staticTokens is where Model2Vec cuts a text.
-const staticTokens = 512
+// staticLimit is how many tokens of a text a Model2Vec model reads.
+func staticLimit(dir string) (int, error) {
+	config := struct {
+		Limit *int `json:"max_length"`
+	}{new(512)}
+	if err := readJSON(dir, configFile, &config); err != nil {
+		return 0, err
+	}
+	if config.Limit == nil {
+		return math.MaxInt32, nil
+	}
+	if *config.Limit < 1 {
+		return 0, errors.New(configFile + " gives no usable max_length")
+	}
+	return *config.Limit, nil
+}
 
 // static is a Model2Vec model: a text's vector is the mean of its known tokens' vectors.
 type static struct {
 	id    string
 	words *wordPiece
 	table table
+	limit int
 }
 
-func newStatic(id string, words *wordPiece, w *weights) (Embedder, error) {
+func newStatic(id string, words *wordPiece, limit int, w *weights) (Embedder, error) {
 	if _, ok := w.tensors["mapping"]; ok {
 		return nil, errors.New("a Model2Vec model with a quantised vocabulary is not supported")
 	}
@@ -23,7 +39,7 @@ func newStatic(id string, words *wordPiece, w *weights) (Embedder, error) {
 	if shape := w.tensors["embeddings"].Shape; len(shape) == 2 {
 		width = shape[1]
 	}
-	s := &static{id, words, w.table("embeddings", words.size, width)}
+	s := &static{id, words, w.table("embeddings", words.size, width), limit}
 	if _, ok := w.tensors["weights"]; ok {
 		for token, weight := range w.matrix(nil, "weights", 1, words.size) {
 			s.table.steps[token] *= weight
@@ -48,7 +64,7 @@ func (s *static) Embed(ctx context.Context, texts []string) ([][]float32, error)
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		tokens = s.words.appendTokens(tokens[:0], text, staticTokens)
+		tokens = s.words.appendTokens(tokens[:0], text, s.limit)
 		for _, token := range tokens {
 			if token != s.words.unknown {
 				s.table.addTo(vectors[i], token)
