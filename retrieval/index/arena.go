@@ -28,7 +28,7 @@ func allocated[E any](a *arena, n int) []E {
 	return make([]E, n)
 }
 
-func moved[E any](a *arena, s []E) []E {
+func copied[E any](a *arena, s []E) []E {
 	return append(allocated[E](a, len(s))[:0], s...)
 }
 

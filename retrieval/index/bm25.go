@@ -7,8 +7,8 @@ import (
 
 // The average length is a constant because the real one would depend on hidden passages.
 var (
-	saturation     = 1.2   // BM25's k1
-	lengthPenalty  = 0.75  // BM25's b
+	saturation     = 0.9   // BM25's k1
+	lengthPenalty  = 0.4   // BM25's b
 	averageLength  = 100.0 // in words other than stop words
 	compoundWeight = 1.0
 )
@@ -19,8 +19,8 @@ const fullImpact = math.MaxUint8
 // damping returns what a passage's length adds to the divisor of each of its impacts.
 func damping(stored []byte) float32 {
 	length := 0
-	for m := range slices.Chunk(stored, mentionBytes) {
-		if m := storedMention(m); m.term.kind() == plainTerm {
+	for ; len(stored) > 0; stored = stored[mentionBytes:] {
+		if m := storedMention(stored); m.term.kind() == plainTerm {
 			length += m.count
 		}
 	}

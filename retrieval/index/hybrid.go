@@ -20,7 +20,7 @@ func (x *Index) hybrid(ctx context.Context, v *view, k keywords, p *probe, limit
 		return nil, err
 	}
 	if p != nil {
-		near, _ := v.best(x.nearest(v, p, limit), depth, 0)
+		near, _ := v.best(x.nearest(v, p, limit), depth)
 		pool = slices.Concat(pool, near)
 	}
 	byPlace := func(a, b candidate) int { return cmp.Or(cmp.Compare(a.part, b.part), cmp.Compare(a.slot, b.slot)) }

@@ -47,7 +47,8 @@ type Index struct {
 
 // New returns an empty index.
 func New() *Index {
-	return &Index{walls: []Wall{noWall: {}}, wallIDs: map[Wall]wallID{}, tailSlots: openSlots}
+	return &Index{walls: []Wall{noWall: {}}, wallIDs: map[Wall]wallID{}, tailSlots: openSlots,
+		passes: passes{sharedFrom: largeScan}}
 }
 
 // Put adds an item's passages, or replaces them. A passage's ordinal is its position in the slice.
@@ -88,7 +89,8 @@ func (x *Index) put(item int64, wall Wall, passages []Passage) (filled bool, err
 		}
 		x.tail.add(passageID{item, ordinal}, id, p)
 		if len(x.tail.ids) == x.tailSlots {
-			x.tail, filled = nil, true
+			x.tail, filled = x.tail.successor(), true
+			x.segments = append(x.segments, x.tail)
 		}
 	}
 	return filled, nil

@@ -17,14 +17,35 @@ type keywords struct {
 }
 
 type keywordMemory struct {
+	postings   []postings
+	journalled []posting
 	sums       []int32 // by slot; zero between uses, as is touched
 	touched    bitmap
 	matches    []posting
 	candidates []candidate
 }
 
+// lookUp finds each term's postings in each part.
+func (v *view) lookUp(terms []mention) {
+	v.postings, v.journalled = extended(v.postings[:0], len(v.parts)*len(terms)), v.journalled[:0]
+	for i := range v.parts {
+		p := &v.parts[i]
+		p.postings = v.postings[i*len(terms):][:len(terms)]
+		for j, m := range terms {
+			if p.pages == nil {
+				p.postings[j] = p.segment.lexicon.find(m.term)
+				continue
+			}
+			start := len(v.journalled)
+			v.journalled = p.pages[j].find(m.term, v.journalled)
+			p.postings[j] = postings{list: v.journalled[start:], peak: fullImpact}
+		}
+	}
+}
+
 // weigh counts each term in the view, and weighs it accordingly.
 func (v *view) weigh(terms []mention) keywords {
+	v.lookUp(terms)
 	importances, total := make([]float64, len(terms)), 0.0
 	for i, m := range terms {
 		matches := 0
@@ -47,8 +68,8 @@ func (v *view) weigh(terms []mention) keywords {
 
 // top returns exactly the n best passages, in no order.
 func (k keywords) top(ctx context.Context, n int) ([]candidate, error) {
-	l := &k.view.leaders[0]
-	l.reset(k.view, n)
+	var found []candidate
+	var floor int32
 	order := make([]int, len(k.weights))
 	for i := range order {
 		order[i] = i
@@ -58,10 +79,11 @@ func (k keywords) top(ctx context.Context, n int) ([]candidate, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		l.found = append(l.found, k.reaching(l.floor, i, order)...)
-		l.found, l.floor = k.view.best(l.found, n, n)
+		reached := k.reaching(floor, i, order)
+		reached, _ = k.view.best(reached, n)
+		found, floor = k.view.best(append(found, reached...), n)
 	}
-	return l.winners(), nil
+	return found, nil
 }
 
 // reaching returns the passages of one part that score at least floor. It reads whole postings only

@@ -54,20 +54,21 @@ func funnel(vectors, limit int) (shortlist, finalists int) {
 // nearest returns the finalists for a search with the given limit, scored in full and in no order.
 func (x *Index) nearest(v *view, p *probe, limit int) []candidate {
 	shortlist, finalists := funnel(v.embedded, limit)
-	l := &v.leaders[1]
-	l.reset(v, shortlist)
+	found := v.shortlist[:0]
 	if shortlist < v.embedded {
-		x.passes.run(&scan{view: v, probe: p, leaders: l})
+		s := &scan{view: v, probe: p, size: shortlist, found: found}
+		x.passes.run(s)
+		found = s.finish()
 	} else {
 		for i := range v.parts {
 			for slot := range v.parts[i].embedded.all() {
-				l.found = append(l.found, candidate{0, uint16(i), uint16(slot)})
+				found = append(found, candidate{0, uint16(i), uint16(slot)})
 			}
 		}
 	}
-	found := l.winners()
+	v.shortlist = found
 	p.scoreCoarsely(v, found)
-	found, _ = v.best(found, finalists, 0)
+	found, _ = v.best(found, finalists)
 	p.refine(v, found)
 	return found
 }

@@ -55,7 +55,7 @@ func (x *Index) Search(ctx context.Context, q Query) ([]Hit, error) {
 	case q.Text != "" && q.Vector != nil:
 		return x.hybrid(ctx, v, v.weigh(terms), p, limit)
 	case p != nil:
-		found, _ := v.best(x.nearest(v, p, limit), limit, 0)
+		found, _ := v.best(x.nearest(v, p, limit), limit)
 		return v.hits(found, p.unit), nil
 	}
 	k := v.weigh(terms)

@@ -2,7 +2,6 @@ package index
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync/atomic"
 )
@@ -17,17 +16,17 @@ const (
 type segment struct {
 	// Guarded by the index's lock.
 	walls   []wallID
-	first   map[int64]uint16 // of each live item's consecutive slots
 	removed int
 	runs    atomic.Pointer[[]run] // nil when walls has changed
 
 	ids      []passageID
+	firsts   []uint16 // the first of each item's consecutive slots, by item and then newest first
 	embedded bitmap
 	vectors  int    // how many slots are embedded
 	rows     []byte // each slot's vector
 	signs    signs
 
-	open    map[term]*[]posting // nil in a sealed segment
+	journal *journal // nil in a sealed segment
 	lexicon lexicon
 	arena   *arena
 }
@@ -38,7 +37,10 @@ type passageID struct {
 }
 
 func (p passageID) compare(q passageID) int {
-	return cmp.Or(cmp.Compare(p.item, q.item), cmp.Compare(p.ordinal, q.ordinal))
+	if p.item != q.item {
+		return cmp.Compare(p.item, q.item)
+	}
+	return cmp.Compare(p.ordinal, q.ordinal)
 }
 
 // A run is consecutive slots behind one wall.
@@ -47,8 +49,16 @@ type run struct {
 	from, last uint16
 }
 
-func newOpenSegment() *segment {
-	return &segment{first: map[int64]uint16{}, open: map[term]*[]posting{}, arena: new(arena)}
+func newOpenSegment() *segment { return &segment{journal: new(journal), arena: new(arena)} }
+
+// successor returns an open segment with room for about what s holds, to save growing it.
+func (s *segment) successor() *segment {
+	next := newOpenSegment()
+	next.rows, next.signs.bytes = make([]byte, 0, len(s.rows)), make([]byte, 0, len(s.signs.bytes))
+	for i, p := range s.journal {
+		next.journal[i] = make(page, 0, len(p)+len(p)/8)
+	}
+	return next
 }
 
 func (s *segment) live() int { return len(s.walls) - s.removed }
@@ -56,6 +66,10 @@ func (s *segment) live() int { return len(s.walls) - s.removed }
 // add appends a checked passage to an open segment.
 func (s *segment) add(id passageID, wall wallID, p Passage) {
 	slot := len(s.ids)
+	if slot == 0 || id.ordinal == 0 {
+		at, _ := s.find(id.item)
+		s.firsts = slices.Insert(s.firsts, at, uint16(slot))
+	}
 	s.ids = append(s.ids, id)
 	s.place(wall)
 	s.embedded = extended(s.embedded, bitmapWords(slot+1))
@@ -66,25 +80,29 @@ func (s *segment) add(id passageID, wall wallID, p Passage) {
 		s.setVector(slot, row)
 	}
 	d := damping(p.Terms)
-	for stored := range slices.Chunk(p.Terms, mentionBytes) {
+	for stored := p.Terms; len(stored) > 0; stored = stored[mentionBytes:] {
 		m := storedMention(stored)
-		list := s.open[m.term]
-		if list == nil {
-			list = new([]posting)
-			s.open[m.term] = list
-		}
-		*list = append(*list, newPosting(slot, impact(m.count, d)))
+		s.journal.add(m.term, newPosting(slot, impact(m.count, d)))
 	}
+}
+
+// find returns an item's place in firsts.
+func (s *segment) find(item int64) (int, bool) {
+	n := len(s.firsts)
+	switch {
+	case n == 0 || item < s.ids[s.firsts[0]].item:
+		return 0, false
+	case item > s.ids[s.firsts[n-1]].item:
+		return n, false
+	}
+	return slices.BinarySearchFunc(s.firsts, item, func(slot uint16, item int64) int { return cmp.Compare(s.ids[slot].item, item) })
 }
 
 // place gives the next slot its wall.
 func (s *segment) place(wall wallID) {
 	slot := len(s.walls)
-	item := s.ids[slot].item
 	if wall == noWall {
 		s.removed++
-	} else if slot == 0 || s.ids[slot-1].item != item || s.walls[slot-1] == noWall {
-		s.first[item] = uint16(slot)
 	}
 	s.walls = append(s.walls, wall)
 	if runs := s.runs.Load(); runs != nil {
@@ -102,17 +120,17 @@ func (s *segment) setVector(slot int, row []byte) {
 // move puts an item behind another wall, or removes it if that is noWall. It reports whether
 // the segment held the item.
 func (s *segment) move(item int64, wall wallID) bool {
-	first, ok := s.first[item]
-	if !ok {
+	at, ok := s.find(item)
+	if !ok || s.walls[s.firsts[at]] == noWall {
 		return false
 	}
-	slot := int(first)
+	first := int(s.firsts[at])
+	slot := first
 	for ; slot < len(s.ids) && s.ids[slot].item == item; slot++ {
 		s.walls[slot] = wall
 	}
 	if wall == noWall {
-		s.removed += slot - int(first)
-		delete(s.first, item)
+		s.removed += slot - first
 	}
 	s.runs.Store(nil)
 	return true
@@ -144,26 +162,4 @@ func (s *segment) admit(walls, mask bitmap) int {
 		}
 	}
 	return n
-}
-
-func (s *segment) postings(t term) postings {
-	if s.open == nil {
-		return s.lexicon.find(t)
-	}
-	if list := s.open[t]; list != nil {
-		return postings{list: *list, peak: fullImpact}
-	}
-	return postings{}
-}
-
-// terms returns the segment's terms in ascending order.
-func (s *segment) terms() []term {
-	if s.open != nil {
-		return slices.Sorted(maps.Keys(s.open))
-	}
-	terms := make([]term, len(s.lexicon.entries))
-	for i, e := range s.lexicon.entries {
-		terms[i] = e.term
-	}
-	return terms
 }

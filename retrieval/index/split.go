@@ -77,6 +77,9 @@ func cut(text string, from, to int) int {
 
 // pauseAt judges the run of white space that starts at text[i].
 func pauseAt(text string, i int) pause {
+	if text[i] == ' ' && isLetter(text[i-1]) && isLetter(text[i+1]) {
+		return afterWord // the usual case, quickly
+	}
 	after := strings.TrimLeftFunc(text[i:], unicode.IsSpace)
 	gap := text[i : len(text)-len(after)]
 	lines := max(strings.Count(gap, "\n"), strings.Count(gap, "\r"))

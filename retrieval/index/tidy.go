@@ -49,7 +49,7 @@ func (x *Index) tidy(sweep bool) {
 		rewrites = append(rewrites, merged)
 	}
 	for _, s := range x.segments {
-		untidy := s.open != nil || s.removed > len(s.walls)/4 || sweep && s.removed > 0
+		untidy := s.journal != nil || s.removed > len(s.walls)/4 || sweep && s.removed > 0
 		if untidy && s != x.tail && !slices.Contains(merged, s) {
 			rewrites = append(rewrites, []*segment{s})
 		}
@@ -105,75 +105,33 @@ func (x *Index) rewrite(sources []*segment) {
 }
 
 // seal copies passages into a new segment, all but their walls.
-func seal(sources []*segment, origins []origin, width int) *segment {
+func seal(segments []*segment, origins []origin, width int) *segment {
 	n, size := len(origins), rowBytes(width)
-	s := &segment{
-		walls:    make([]wallID, 0, n),
-		first:    map[int64]uint16{},
-		embedded: make(bitmap, bitmapWords(n)),
-		lexicon:  lexicon{words: bitmapWords(n)},
-		arena:    new(arena),
-	}
-	s.ids = allocated[passageID](s.arena, n)
-	cursors := make([]cursor, len(sources))
-	for i, from := range sources {
-		cursors[i] = cursor{from, from.terms(), make(bitmap, bitmapWords(len(from.ids))), make([]uint16, len(from.ids))}
+	s := &segment{embedded: make(bitmap, bitmapWords(n)), arena: new(arena)}
+	s.ids, s.walls = allocated[passageID](s.arena, n), make([]wallID, 0, n)
+	sources := make([]source, len(segments))
+	for i, from := range segments {
+		sources[i] = source{lexicon: &from.lexicon, kept: make(bitmap, bitmapWords(len(from.ids))), slots: make([]uint16, len(from.ids))}
+		if from.journal != nil {
+			sources[i].lexicon = from.journal.lexicon()
+		}
 	}
 	for slot, o := range origins {
-		from, old := &cursors[o.source], int(o.slot)
-		from.kept.add(old)
-		from.slots[old] = uint16(slot)
-		s.ids[slot] = from.segment.ids[old]
-		if from.segment.embedded.has(old) {
+		from, old := segments[o.source], int(o.slot)
+		sources[o.source].kept.add(old)
+		sources[o.source].slots[old] = uint16(slot)
+		s.ids[slot] = from.ids[old]
+		if slot == 0 || s.ids[slot-1].item != s.ids[slot].item {
+			s.firsts = append(s.firsts, uint16(slot))
+		}
+		if from.embedded.has(old) {
 			if s.rows == nil {
-				s.rows = allocated[byte](s.arena, n*size)
-				s.signs = sealedSigns(s.arena, width, n)
+				s.rows, s.signs = allocated[byte](s.arena, n*size), sealedSigns(s.arena, width, n)
 			}
-			s.setVector(slot, from.segment.rows[old*size:][:size])
+			s.setVector(slot, from.rows[old*size:][:size])
 		}
 	}
-	s.lexicon.merge(cursors)
-	s.lexicon.finish(s.arena)
+	slices.SortFunc(s.firsts, func(a, b uint16) int { return cmp.Compare(s.ids[a].item, s.ids[b].item) })
+	s.lexicon = merge(s.arena, sources, n)
 	return s
-}
-
-// A cursor walks the terms of a segment that is being rewritten.
-type cursor struct {
-	segment *segment
-	terms   []term // still to come
-	kept    bitmap
-	slots   []uint16 // the new slot of each one kept
-}
-
-func (l *lexicon) merge(cursors []cursor) {
-	const end term = 1 << termBits
-	var list []posting
-	sorter := new(slotSorter)
-	for {
-		next := end
-		for i := range cursors {
-			if terms := cursors[i].terms; len(terms) > 0 {
-				next = min(next, terms[0])
-			}
-		}
-		if next == end {
-			return
-		}
-		list = list[:0]
-		for i := range cursors {
-			c := &cursors[i]
-			if len(c.terms) == 0 || c.terms[0] != next {
-				continue
-			}
-			c.terms = c.terms[1:]
-			p, start := c.segment.postings(next), len(list)
-			list = p.within(c.kept, list)
-			for j, e := range list[start:] {
-				list[start+j] = newPosting(int(c.slots[e.slot()]), e.impact())
-			}
-		}
-		if len(list) > 0 {
-			l.add(next, list, sorter)
-		}
-	}
 }

@@ -16,7 +16,7 @@ type view struct {
 	// Working memory, kept from one search to the next.
 	masks     bitmap
 	tailSigns []byte
-	leaders   [2]leaders
+	shortlist []candidate
 	keywordMemory
 }
 
@@ -28,6 +28,8 @@ type part struct {
 	rows              []byte
 	signs             signs
 	tailSigns         []byte     // a copy of the block after signs, which Put is still filling
+	floors            []uint8    // for each block, the fewest votes that the scan took from it
+	pages             []page     // for each of the query's terms, if the segment is open
 	postings          []postings // for each of the query's terms
 }
 
@@ -78,9 +80,10 @@ func (x *Index) view(scope *Scope, terms []mention) *view {
 			v.tailSigns = append(v.tailSigns[:0], s.signs.bytes[full:]...)
 			p.signs.bytes, p.tailSigns = s.signs.bytes[:full], v.tailSigns
 		}
-		p.postings = make([]postings, len(terms))
-		for i, m := range terms {
-			p.postings[i] = s.postings(m.term)
+		if s.journal != nil {
+			for _, m := range terms {
+				p.pages = append(p.pages, s.journal.page(m.term))
+			}
 		}
 		v.parts = append(v.parts, p)
 	}
@@ -90,7 +93,7 @@ func (x *Index) view(scope *Scope, terms []mention) *view {
 
 func (v *view) release() {
 	clear(v.parts)
-	clear(v.tailSigns)
+	clear(v.postings)
 	v.parts, v.passages, v.embedded = v.parts[:0], 0, 0
 	views.Put(v)
 }

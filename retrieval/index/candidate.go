@@ -12,53 +12,32 @@ type candidate struct {
 	part, slot uint16
 }
 
-// leaders keeps the best candidates offered to it, whatever the order they come in.
-type leaders struct {
-	view  *view
-	size  int
-	floor int32 // nothing below it can be among the best
-	found []candidate
-}
-
-func (l *leaders) reset(v *view, size int) {
-	*l = leaders{view: v, size: size, found: l.found[:0]}
-}
-
-// raiseFloor drops candidates that cannot win, once there are enough to make that worthwhile.
-func (l *leaders) raiseFloor() {
-	if len(l.found) >= 2*l.size {
-		l.found, l.floor = l.view.best(l.found, l.size, l.size/2)
-	}
-}
-
-func (l *leaders) winners() []candidate {
-	l.found, _ = l.view.best(l.found, l.size, 0)
-	return l.found
-}
-
 // best moves the n best candidates to the front, in no order, and returns them and their lowest
-// score. Up to slack more may be kept to save settling a tie.
-func (v *view) best(candidates []candidate, n, slack int) ([]candidate, int32) {
+// score, or zero if there are fewer than n.
+func (v *view) best(candidates []candidate, n int) ([]candidate, int32) {
 	if len(candidates) < n {
 		return candidates, 0
 	}
 	edge := nthScore(candidates, n)
 	candidates = atLeast(candidates, edge)
-	if len(candidates) <= n+slack {
+	if len(candidates) == n {
 		return candidates, edge
 	}
 	type tie struct {
 		id passageID
 		candidate
 	}
-	var ties []tie
+	ties := make([]tie, 0, 2*(len(candidates)-n))
 	above := candidates[:0]
 	for _, c := range candidates {
 		if c.score > edge {
 			above = append(above, c)
 		} else {
-			ties = append(ties, tie{v.id(c), c})
+			ties = append(ties, tie{candidate: c})
 		}
+	}
+	for i := range ties { // a loop of its own, so that the cache misses overlap
+		ties[i].id = v.id(ties[i].candidate)
 	}
 	slices.SortFunc(ties, func(a, b tie) int { return a.id.compare(b.id) })
 	for _, t := range ties[:n-len(above)] {
