@@ -20,8 +20,9 @@ type encoder struct {
 	// so a short call is not held up until a long one ends.
 	bulk   chan struct{}
 	passes sync.Pool
-	// The ends of the pipe that yield waits on. They close when the encoder is collected.
-	wait, wake *os.File
+	// wake writes to the pipe that yield reads from wait. Both ends close when the encoder is collected.
+	wait *os.File
+	wake func()
 }
 
 func newEncoder(id string, words *wordPiece, model *bert) (Embedder, error) {
@@ -35,7 +36,7 @@ func newEncoder(id string, words *wordPiece, model *bert) (Embedder, error) {
 		return nil, err
 	}
 	return &encoder{
-		wait: wait, wake: wake,
+		wait: wait, wake: func() { _, _ = wake.WriteString(".") },
 		id: id, words: words, model: model, first: first, last: last,
 		bulk:   make(chan struct{}, runtime.GOMAXPROCS(0)),
 		passes: sync.Pool{New: func() any { return model.newPass() }},
@@ -86,7 +87,7 @@ func (e *encoder) Embed(ctx context.Context, texts []string) ([][]float32, error
 // goroutine that waits on a pipe resumes only once the network has been looked at.
 func (e *encoder) yield() {
 	var signal [1]byte
-	go func() { _, _ = e.wake.WriteString(".") }()
+	go e.wake()
 	_, _ = e.wait.Read(signal[:])
 }
 
