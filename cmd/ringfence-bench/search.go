@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/ringfence/ringfence/internal/bench"
+	"github.com/ringfence/ringfence/internal/bench/peer"
+)
+
+type searchCommand struct {
+	Passages int      `default:"200000" help:"Size of the corpus. Past 50,000, passages are recombined from real ones."`
+	Seed     uint64   `default:"1" help:"Chooses the recombination, the matters and the clearances."`
+	Mode     []string `default:"vector" enum:"vector,keyword,hybrid" help:"One or more of ${enum}."`
+	System   []string `default:"ringfence,peer" enum:"ringfence,peer" help:"The sides to time."`
+	Plot     string   `type:"path" placeholder:"FILE.svg" help:"Draw the ratios in this file."`
+
+	PeerBin        string `type:"path" placeholder:"DIR" help:"Binaries of a Postgres with pgvector 0.8, which both sides use. By default an installed one is found."`
+	M              int    `name:"hnsw-m" default:"16" help:"The peer's HNSW links for each node."`
+	EFConstruction int    `name:"hnsw-ef-construction" default:"64" help:"The peer's HNSW effort when building."`
+
+	Timed  timedFlags  `embed:""`
+	Shared sharedFlags `embed:""`
+}
+
+func (c *searchCommand) Run(ctx context.Context) error {
+	rows, err := bench.Search{
+		Setup: c.Shared.setup(), Corpus: c.Timed.Corpus, Passages: c.Passages, Seed: c.Seed, Modes: c.Mode, Systems: c.System,
+		Clients: c.Timed.Clients, Duration: c.Timed.Duration, Reload: c.Timed.Reload, LoadOnly: c.Timed.LoadOnly,
+		PeerBin: c.PeerBin, Graph: peer.Graph{M: c.M, EFConstruction: c.EFConstruction},
+	}.Run(ctx)
+	if err != nil {
+		return err
+	}
+	if err := bench.Report(os.Stdout, rows, c.Shared.JSON); err != nil {
+		return err
+	}
+	if !c.Shared.JSON {
+		bench.ReportCosts(os.Stdout, rows)
+	}
+	if c.Plot == "" {
+		return nil
+	}
+	svg, err := bench.Plot(rows)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(c.Plot, svg, 0o644)
+}
