@@ -5,7 +5,7 @@ import (
 	"unsafe"
 )
 
-// An arena holds a sealed segment's large arrays outside the Go heap, where the collector would
+// An arena holds a segment's large arrays outside the Go heap, where the collector would
 // let as much garbage again pile up beside them. Their elements must hold no pointers.
 type arena struct{ regions []region }
 

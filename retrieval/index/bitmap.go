@@ -48,8 +48,8 @@ func (b bitmap) all() iter.Seq[int] {
 	}
 }
 
-// extended returns s with zeros added up to length n. It doubles, since append's gentler growth
-// would copy a large slice many times.
+// extended returns s lengthened to n, into its spare capacity or zeros. It doubles, since append's
+// gentler growth would copy a large slice many times.
 func extended[S ~[]E, E any](s S, n int) S {
 	if n > cap(s) {
 		s = append(make(S, 0, max(n, 2*cap(s))), s...)

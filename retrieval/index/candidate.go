@@ -46,12 +46,15 @@ func (v *view) best(candidates []candidate, n int) ([]candidate, int32) {
 	return above, edge
 }
 
-// atLeast drops the candidates that score below floor, without a branch to mispredict.
+// reaches returns 1 if score is at least floor, and otherwise 0, without a branch to mispredict.
+func reaches(score, floor int32) int { return 1 + int((int64(score)-int64(floor))>>63) }
+
+// atLeast drops the candidates that score below floor.
 func atLeast(candidates []candidate, floor int32) []candidate {
 	n := 0
 	for _, c := range candidates {
 		candidates[n] = c
-		n += 1 + int((int64(c.score)-int64(floor))>>63)
+		n += reaches(c.score, floor)
 	}
 	return candidates[:n]
 }

@@ -35,13 +35,26 @@ func (p page) find(t term, list []posting) []posting {
 	return list
 }
 
-// lexicon groups the journal's postings by term, all as lists.
-func (j *journal) lexicon() *lexicon {
-	total := 0
+func (j *journal) records() (n int) {
 	for _, p := range j {
-		total += len(p)
+		n += len(p)
 	}
-	l := &lexicon{lists: make([]posting, total)}
+	return n
+}
+
+// successor returns an empty journal, kept in a, with a little more room than j has used.
+func (j *journal) successor(a *arena) *journal {
+	next, room := new(journal), allocated[uint64](a, j.records()*9/8)
+	for i, p := range j {
+		n := len(p) * 9 / 8
+		next[i], room = room[:0:n], room[n:]
+	}
+	return next
+}
+
+// lexicon groups the journal's postings by term, all as lists, kept in a.
+func (j *journal) lexicon(a *arena) *lexicon {
+	l := &lexicon{lists: allocated[posting](a, j.records())}
 	var (
 		table  termTable
 		cells  []uint32 // of each record

@@ -69,12 +69,12 @@ func (v *view) weigh(terms []mention) keywords {
 // top returns exactly the n best passages, in no order.
 func (k keywords) top(ctx context.Context, n int) ([]candidate, error) {
 	var found []candidate
-	var floor int32
 	order := make([]int, len(k.weights))
 	for i := range order {
 		order[i] = i
 	}
 	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(k.weights[b], k.weights[a]) })
+	var floor int32
 	for i := range k.view.parts {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -107,19 +107,21 @@ func (k keywords) reaching(floor int32, part int, order []int) []candidate {
 		}
 		unread -= bound(i)
 	}
-	found := m.candidates[:0]
+	m.candidates = extended(m.candidates[:0], len(p.ids))
+	found, n := m.candidates, 0
 	for slot := range touched.all() {
-		found = append(found, candidate{sums[slot], uint16(part), uint16(slot)})
+		found[n] = candidate{sums[slot], uint16(part), uint16(slot)}
+		n += reaches(sums[slot], floor-unread)
 		sums[slot] = 0
 	}
 	clear(touched)
-	m.candidates = found
+	found = found[:n]
 	for _, i := range order {
-		found = atLeast(found, floor-unread)
 		p.postings[i].credit(found, k.weights[i])
 		unread -= bound(i)
+		found = atLeast(found, floor-unread)
 	}
-	return atLeast(found, floor)
+	return found
 }
 
 // score sets the scores of candidates, which are in order of part and slot.

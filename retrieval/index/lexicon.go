@@ -3,7 +3,6 @@ package index
 import (
 	"math/bits"
 	"slices"
-	"sync"
 )
 
 // A lexicon holds the postings of a sealed segment in a few flat arrays.
@@ -51,7 +50,7 @@ type source struct {
 	slots []uint16 // the new slot of each of those
 }
 
-// A merger builds a lexicon in memory that the next one can use again.
+// A merger builds a lexicon.
 type merger struct {
 	lexicon
 	list    []posting
@@ -59,14 +58,21 @@ type merger struct {
 	bySlot  [sealedSlots]uint8
 }
 
-var mergers = sync.Pool{New: func() any { return new(merger) }}
-
 // merge returns the lexicon, kept in a, of a new segment with the given number of slots.
-func merge(a *arena, sources []source, slots int) lexicon {
-	m := mergers.Get().(*merger)
-	defer mergers.Put(m)
-	m.lexicon = lexicon{words: bitmapWords(slots), entries: m.entries[:0], lists: m.lists[:0],
-		slots: m.slots[:0], offsets: m.offsets[:0], impacts: m.impacts[:0]}
+func merge(a, scratch *arena, sources []source, slots int) lexicon {
+	terms, postings := 0, 0
+	for _, s := range sources {
+		terms, postings = terms+len(s.entries), postings+len(s.lists)+len(s.impacts)
+	}
+	// Room for the worst case costs nothing until it is written to.
+	m := &merger{lexicon: lexicon{
+		words:   bitmapWords(slots),
+		entries: allocated[entry](scratch, terms)[:0],
+		lists:   allocated[posting](scratch, postings)[:0],
+		slots:   allocated[uint64](scratch, postings/listDensity)[:0],
+		offsets: allocated[uint32](scratch, postings/listDensity)[:0],
+		impacts: allocated[uint8](scratch, postings)[:0],
+	}}
 	for {
 		const end term = 1 << termBits
 		next := end

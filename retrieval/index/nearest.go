@@ -37,8 +37,6 @@ func newProbe(vector []float32) (*probe, error) {
 	return p, nil
 }
 
-var shortFactor, finalBase = 3.0, 100
-
 // funnel returns how many of a scope's vectors are shortlisted by their signs, and how many of
 // those are finalists by their top four bits. It must depend on nothing hidden.
 func funnel(vectors, limit int) (shortlist, finalists int) {
@@ -46,8 +44,8 @@ func funnel(vectors, limit int) (shortlist, finalists int) {
 	if vectors <= scoredExactly {
 		return vectors, vectors
 	}
-	finalists = finalBase + 3*limit
-	shortlist = int(shortFactor*math.Sqrt(float64(vectors)*float64(max(limit, 10))/10)) + 2*finalists
+	finalists = 50 + 2*limit
+	shortlist = 4*limit + int((400+1.3*math.Sqrt(float64(vectors)))*math.Sqrt(float64(max(limit, 10))/10))
 	return min(shortlist, vectors), finalists
 }
 

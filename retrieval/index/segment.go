@@ -53,11 +53,9 @@ func newOpenSegment() *segment { return &segment{journal: new(journal), arena: n
 
 // successor returns an open segment with room for about what s holds, to save growing it.
 func (s *segment) successor() *segment {
-	next := newOpenSegment()
-	next.rows, next.signs.bytes = make([]byte, 0, len(s.rows)), make([]byte, 0, len(s.signs.bytes))
-	for i, p := range s.journal {
-		next.journal[i] = make(page, 0, len(p)+len(p)/8)
-	}
+	a := new(arena)
+	next := &segment{journal: s.journal.successor(a), rows: allocated[byte](a, len(s.rows))[:0], arena: a}
+	next.signs.bytes = allocated[byte](a, len(s.signs.bytes))[:0]
 	return next
 }
 

@@ -109,11 +109,13 @@ func seal(segments []*segment, origins []origin, width int) *segment {
 	n, size := len(origins), rowBytes(width)
 	s := &segment{embedded: make(bitmap, bitmapWords(n)), arena: new(arena)}
 	s.ids, s.walls = allocated[passageID](s.arena, n), make([]wallID, 0, n)
+	scratch := new(arena)
+	defer scratch.release()
 	sources := make([]source, len(segments))
 	for i, from := range segments {
 		sources[i] = source{lexicon: &from.lexicon, kept: make(bitmap, bitmapWords(len(from.ids))), slots: make([]uint16, len(from.ids))}
 		if from.journal != nil {
-			sources[i].lexicon = from.journal.lexicon()
+			sources[i].lexicon = from.journal.lexicon(scratch)
 		}
 	}
 	for slot, o := range origins {
@@ -132,6 +134,6 @@ func seal(segments []*segment, origins []origin, width int) *segment {
 		}
 	}
 	slices.SortFunc(s.firsts, func(a, b uint16) int { return cmp.Compare(s.ids[a].item, s.ids[b].item) })
-	s.lexicon = merge(s.arena, sources, n)
+	s.lexicon = merge(s.arena, scratch, sources, n)
 	return s
 }
