@@ -122,3 +122,6 @@ func (w Wall) Refusal(r Reader) Rule {
 
 // Admits reports whether r may read an item behind w.
 func (w Wall) Admits(r Reader) bool { return w.Refusal(r) == Admitted }
+
+// DrewOn reports whether c is among the item's compartments.
+func (w Wall) DrewOn(c Compartment) bool { return slices.Contains(w.Compartments, c) }

@@ -18,7 +18,8 @@ create table heads (
     rev          bigint not null default 0,
     document_rev bigint not null default 0, -- the last rev that a search of documents and notes depends on
     epoch        bigint not null default 0, -- moves whenever anyone's access to anything may have changed
-    roster       bigint not null default 0  -- moves with epoch when people, keys or compartments changed
+    roster       bigint not null default 0, -- moves with epoch when people, keys, compartments or their ties changed
+    chart        bigint not null default 0  -- moves with roster when a compartment itself changed
 ) with (fillfactor = 10);
 
 -- Locks the head and moves rev, or fails if access has changed since the writer was authorised.

@@ -50,7 +50,6 @@ create table items (
 
     -- Notes and turns. A turn's sources are those that it added; the rest come through previous.
     sources      bigint[] not null default '{}',
-    cited        bigint[] not null default '{}',
     previous     bigint, -- the turn before, or the turn that the conversation was forked from
     conversation uuid,
     position     integer,
@@ -82,8 +81,12 @@ create table contents (
     url         text not null,
     external_id text not null,
     digest      bytea,
-    text        text not null
-);
+    text        text not null,
+    -- A copy of what a reload shows of the sources. Titles never change, and erasing a source deletes this row.
+    source_ids    uuid[] not null default '{}',
+    source_titles text[] not null default '{}',
+    cited         boolean[] not null default '{}'
+) with (toast_tuple_target = 8160);
 
 create table passages (
     item      bigint,

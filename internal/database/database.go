@@ -3,14 +3,12 @@ package database
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
@@ -118,14 +116,6 @@ func Into[T any](query *pgx.QueuedQuery, into *[]T) {
 		*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[T])
 		return err
 	})
-}
-
-// Code is the SQLSTATE of err, or "".
-func Code(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
 }
 
 // Now is the time at the precision that Postgres keeps, so that a reply equals what is later read back.

@@ -1,0 +1,85 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/refusal"
+)
+
+// Problem is an error as RFC 9457 has it. It never repeats the path, so two refusals can be compared whole.
+type Problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Code   string `json:"code" doc:"Stable, for programs."`
+	Detail string `json:"detail"`
+	Field  string `json:"field,omitzero" doc:"The part of the request that is at fault."`
+}
+
+var statusOf = map[refusal.Kind]int{
+	refusal.Malformed:       http.StatusBadRequest,
+	refusal.Invalid:         http.StatusUnprocessableEntity,
+	refusal.TooLarge:        http.StatusRequestEntityTooLarge,
+	refusal.Unsupported:     http.StatusUnsupportedMediaType,
+	refusal.Unauthenticated: http.StatusUnauthorized,
+	refusal.Forbidden:       http.StatusForbidden,
+	refusal.NotFound:        http.StatusNotFound,
+	refusal.Conflict:        http.StatusConflict,
+	refusal.Unavailable:     http.StatusServiceUnavailable,
+}
+
+var errDatabase = refusal.New(refusal.Unavailable, "database_unavailable", "the database cannot be reached or is out of space; try again shortly")
+
+func newProblem(status int, code, detail string) *Problem {
+	return &Problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Code: code, Detail: detail}
+}
+
+func problemOf(r *refusal.Error) *Problem {
+	p := newProblem(statusOf[r.Kind], r.Code, r.Error())
+	p.Field = r.Field
+	return p
+}
+
+// fail is the one place where errors become replies. Only a refusal's words are sent.
+func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
+	p := newProblem(http.StatusInternalServerError, "internal", "the server failed; nothing was disclosed")
+	if refused := refusal.As(err); refused != nil {
+		p = problemOf(refused)
+	} else if a.logFault(r, err); database.Unavailable(err) {
+		p = problemOf(errDatabase)
+	}
+	a.sendProblem(w, r, p)
+}
+
+func (a *API) sendProblem(w http.ResponseWriter, r *http.Request, p *Problem) {
+	switch p.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	a.sendJSON(w, r, p.Status, "application/problem+json", p)
+}
+
+// logFault names the route's pattern, since a path or query can hold a matter's name.
+func (a *API) logFault(r *http.Request, err error) {
+	if r.Context().Err() == nil {
+		a.Log.Error("request failed", "method", r.Method, "route", chi.RouteContext(r.Context()).RoutePattern(), "error", database.Redact(err))
+	}
+}
+
+func (a *API) recover(w http.ResponseWriter, r *http.Request) {
+	cause := recover()
+	if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
+		panic(cause)
+	}
+	if cause != nil {
+		a.fail(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+	}
+}

@@ -1,0 +1,198 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"reflect"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/refusal"
+)
+
+// Limits on a request.
+const (
+	defaultMaxBody = 4 << 20
+	largeMaxBody   = 64 << 20
+	maxKey         = 255
+	// A body must arrive, and a reply be taken, within transferGrace plus its size at minRate bytes a second.
+	transferGrace = 30 * time.Second
+	minRate       = 100 << 10
+)
+
+// route describes one operation.
+type route struct {
+	pattern string // method and path
+	id      string
+	summary string
+	status  int   // 200 by default, or 204 with no reply
+	maxBody int64 // defaultMaxBody by default
+}
+
+// none stands for no parameters, no body or no reply.
+type none struct{}
+
+// download is a reply that is not JSON. With a name, it is a file to save.
+type download struct {
+	contentType, name string
+	write             func(io.Writer) error
+}
+
+// handle adds a route that needs a token. P's fields are tagged path or query. B is the JSON body, []byte for
+// a raw one, or none. R is the JSON reply, download, or none; as any, it may be either of the first two.
+func handle[P, B, R any](a *API, rt route, call func(context.Context, *compartments.Caller, P, B) (R, error)) {
+	method, path, _ := strings.Cut(rt.pattern, " ")
+	rt.maxBody, rt.status = cmp.Or(rt.maxBody, defaultMaxBody), cmp.Or(rt.status, http.StatusOK)
+	if reflect.TypeFor[R]() == reflect.TypeFor[none]() {
+		rt.status = http.StatusNoContent
+	}
+	params := parametersOf(reflect.TypeFor[P]())
+	a.describe(method, path, rt, params, reflect.TypeFor[B](), reflect.TypeFor[R]())
+	a.MethodFunc(method, path, func(w http.ResponseWriter, r *http.Request) {
+		var p P
+		var body B
+		var result R
+		c, err := a.authenticate(r)
+		if err == nil {
+			err = params.bind(r, reflect.ValueOf(&p).Elem())
+		}
+		if err == nil {
+			err = receive(w, r, c, rt.maxBody, &body)
+		}
+		if err == nil {
+			result, err = call(r.Context(), c, p, body)
+		}
+		if err != nil {
+			a.fail(w, r, err)
+			return
+		}
+		a.reply(w, r, rt.status, result)
+	})
+}
+
+func (a *API) authenticate(r *http.Request) (*compartments.Caller, error) {
+	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return nil, refusal.New(refusal.Unauthenticated, "unauthenticated", "send a token as Authorization: Bearer TOKEN")
+	}
+	select {
+	case <-a.Ready:
+		return a.Directory.Authenticate(r.Context(), strings.TrimSpace(bearer))
+	case <-r.Context().Done():
+		return nil, r.Context().Err()
+	}
+}
+
+// receive reads the body into into, and gives the caller the request's idempotency key.
+func receive(w http.ResponseWriter, r *http.Request, c *compartments.Caller, limit int64, into any) error {
+	raw, err := readBody(w, r, limit)
+	if err != nil {
+		return err
+	}
+	if key := r.Header.Get("Idempotency-Key"); key != "" && r.Method != http.MethodGet {
+		if err := refusal.Text("Idempotency-Key", key, maxKey); err != nil {
+			return err
+		}
+		c.Once(key, []byte(r.Method), []byte(r.URL.RequestURI()), raw)
+	}
+	if file, ok := into.(*[]byte); ok {
+		*file = raw
+		return nil
+	}
+	return decode(raw, into)
+}
+
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	tooLarge := func() error {
+		return refusal.New(refusal.TooLarge, "body_too_large", "must be at most %d bytes", limit).At("body")
+	}
+	switch {
+	case r.ContentLength == 0:
+		return nil, nil
+	case r.ContentLength > limit:
+		return nil, tooLarge()
+	case r.ContentLength > 0:
+		limit = r.ContentLength
+	}
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(transferDeadline(limit))
+	raw := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), defaultMaxBody)+bytes.MinRead))
+	if _, err := raw.ReadFrom(http.MaxBytesReader(w, r.Body, limit)); err != nil {
+		if _, over := errors.AsType[*http.MaxBytesError](err); over {
+			return nil, tooLarge()
+		}
+		return nil, refusal.New(refusal.Malformed, "incomplete_body", "did not arrive whole and in time").At("body")
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return raw.Bytes(), nil
+}
+
+func transferDeadline(size int64) time.Time {
+	return time.Now().Add(transferGrace + time.Duration(size/minRate)*time.Second)
+}
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (a *API) reply(w http.ResponseWriter, r *http.Request, status int, result any) {
+	switch result := result.(type) {
+	case none:
+		w.WriteHeader(status)
+	case download:
+		a.sendDownload(w, r, status, result)
+	default:
+		a.sendJSON(w, r, status, "application/json", result)
+	}
+}
+
+func (a *API) sendJSON(w http.ResponseWriter, r *http.Request, status int, contentType string, value any) {
+	body := buffers.Get().(*bytes.Buffer)
+	body.Reset()
+	if err := json.MarshalWrite(body, value, json.Deterministic(true)); err != nil {
+		a.fail(w, r, err)
+		return
+	}
+	body.WriteByte('\n')
+	send(w, status, contentType, body.Bytes())
+	if body.Cap() <= 1<<20 {
+		buffers.Put(body)
+	}
+}
+
+func send(w http.ResponseWriter, status int, contentType string, body []byte) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = patient{w}.Write(body) // a client that has gone cannot be told
+}
+
+// patient gives each write its own deadline, so that a stalled client is dropped and a slow one is not.
+type patient struct{ http.ResponseWriter }
+
+func (p patient) Write(b []byte) (int, error) {
+	_ = http.NewResponseController(p.ResponseWriter).SetWriteDeadline(transferDeadline(int64(len(b))))
+	return p.ResponseWriter.Write(b)
+}
+
+func (a *API) sendDownload(w http.ResponseWriter, r *http.Request, status int, d download) {
+	h := w.Header()
+	h.Set("Content-Type", d.contentType)
+	h.Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src 'unsafe-inline'")
+	if d.name != "" {
+		h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.name}))
+	}
+	w.WriteHeader(status)
+	if err := d.write(patient{w}); err != nil {
+		a.logFault(r, err)
+		panic(http.ErrAbortHandler) // break the connection, so that a part is not taken for the whole
+	}
+}

@@ -1,0 +1,34 @@
+// Command ringfence runs the service, and is the operator's and loader's way in to it.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commands struct {
+	demoCommands
+	Serve  serveCommand `cmd:"" help:"Run the service."`
+	Tenant struct {
+		Create tenantCreateCommand `cmd:"" help:"Make a tenant and its first admin. Works while serve runs."`
+	} `cmd:"" help:"Keep tenants: the firms or sets that share this deployment."`
+	Token tokenCommand `cmd:"" help:"Print a bearer token for a person."`
+	loaderCommands
+	reviewerCommands
+}
+
+const defaultAddress = "127.0.0.1:8420"
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	command := kong.Parse(new(commands), kong.Name("ringfence"), kong.DefaultEnvars("RINGFENCE"),
+		kong.Description("Retrieval and stored answers that stay inside a law firm's walls. Start with: ringfence demo"),
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{"address": defaultAddress},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.ShortUsageOnError())
+	command.FatalIfErrorf(command.Run())
+}

@@ -1,0 +1,186 @@
+// Package compartments decides who may see and do what: people, keys, compartments, clearances and screens.
+//
+// A Caller is made only from a verified token and the database as it stands when the request begins. Every
+// disclosure and write is committed on condition that access has not changed since, and is tried again if it has.
+package compartments
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ringfence/ringfence/compartments/token"
+	"github.com/ringfence/ringfence/internal/audit"
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/refusal"
+	"github.com/ringfence/ringfence/labels"
+)
+
+// Directory holds every tenant's people and walls.
+type Directory struct {
+	pool    *pgxpool.Pool
+	reads   *database.Pipeline
+	records *database.Pipeline
+	signer  *token.Signer
+	tenants sync.Map // name → *tenant
+}
+
+// tenant is what one instance remembers of a tenant. Everything cached carries the version it was read at.
+type tenant struct {
+	id   int32
+	name string
+	// steady is held whole by a change of access, and in part by a request that such changes keep overtaking.
+	steady *semaphore.Weighted
+	// writers bounds the connections that can be waiting for the head row.
+	writers *semaphore.Weighted
+
+	charting     sync.Mutex
+	chart        Chart
+	chartVersion int64
+	views        sync.Map // person → *view
+}
+
+const allOfSteady = 1 << 30
+
+// Open returns the directory of a migrated database, making the signing key on first use.
+func Open(ctx context.Context, pool *pgxpool.Pool) (*Directory, error) {
+	key, err := Secret(ctx, pool, "token")
+	if err != nil {
+		return nil, err
+	}
+	return &Directory{pool: pool, reads: database.NewPipeline(pool), records: database.NewPipeline(pool), signer: token.NewSigner(key)}, nil
+}
+
+// Close waits for records that are being written.
+func (d *Directory) Close() {
+	d.reads.Close()
+	d.records.Close()
+}
+
+// Secret returns the deployment's 32 random bytes of that name, making them on first use.
+func Secret(ctx context.Context, pool *pgxpool.Pool, name string) ([]byte, error) {
+	value := make([]byte, 32)
+	_, _ = rand.Read(value)
+	err := pool.QueryRow(ctx, `insert into secrets values ($1, $2)
+		on conflict (name) do update set value = secrets.value returning value`, name, value).Scan(&value)
+	if err != nil {
+		return nil, fmt.Errorf("read the %s key: %w", name, err)
+	}
+	return value, nil
+}
+
+// Operator stands in the audit log for whoever runs commands against the database itself. No person can have this id.
+const Operator = ""
+
+// CreateTenant makes a tenant and its first admin. That admin's ceiling is the highest, since nobody else could raise it.
+func (d *Directory) CreateTenant(ctx context.Context, name, admin string) error {
+	if err := checkID("name", name); err != nil {
+		return err
+	}
+	if err := checkID("admin", admin); err != nil {
+		return err
+	}
+	return pgx.BeginFunc(ctx, d.pool, func(tx pgx.Tx) error {
+		var id int32
+		err := tx.QueryRow(ctx, `insert into tenants (name) values ($1) on conflict do nothing returning id`, name).Scan(&id)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return refusal.New(refusal.Conflict, "exists", "tenant %q already exists", name)
+		} else if err != nil {
+			return err
+		}
+		first := Person{ID: admin, Name: admin, Classification: labels.Privileged, Roles: []Role{Admin}, Active: true}
+		record, err := audit.Insert(audit.Event{Tenant: id, Person: Operator, Action: PersonPut, Outcome: audit.Changed,
+			Detail: first.unnamed()}, audit.AnyEpoch, database.Statement{})
+		if err != nil {
+			return err
+		}
+		var batch pgx.Batch
+		batch.Queue(`insert into heads (tenant) values ($1)`, id)
+		batch.Queue(putPersonSQL, first.row(id)...)
+		batch.Queue(record.SQL, record.Args...)
+		return tx.SendBatch(ctx, &batch).Close()
+	})
+}
+
+// IssueToken signs a token for an active person. It is for the operator, who holds the database.
+func (d *Directory) IssueToken(ctx context.Context, who token.Identity, life time.Duration) (string, error) {
+	if life <= 0 {
+		return "", refusal.Bad("ttl", "must be positive")
+	}
+	c, err := d.identify(ctx, who)
+	if err != nil {
+		return "", err
+	}
+	if !c.view.Person.Active {
+		return "", refusal.Bad("person", "tenant %q has no active person %q", who.Tenant, who.Person)
+	}
+	err = c.record(ctx, audit.Event{Tenant: c.tenant.id, Person: Operator, Action: "token.issue", Outcome: audit.Changed,
+		Detail: map[string]any{"person": who.Person, "expires_at": database.Now().Add(life)}}, audit.AnyEpoch, database.Statement{})
+	if err != nil {
+		return "", err
+	}
+	return d.signer.Issue(who, life)
+}
+
+// Authenticate returns the caller that a bearer token speaks for, with the access that they have now.
+func (d *Directory) Authenticate(ctx context.Context, bearer string) (*Caller, error) {
+	who, err := d.signer.Verify(bearer)
+	if err != nil {
+		return nil, unauthenticated(err.Error())
+	}
+	c, err := d.identify(ctx, who)
+	if refusal.As(err) != nil {
+		return nil, errInactive()
+	} else if err != nil {
+		return nil, err
+	}
+	if !c.view.Person.Active {
+		return nil, c.refused(ctx, "authenticate", errInactive())
+	}
+	return c, nil
+}
+
+func unauthenticated(why string) error {
+	return refusal.New(refusal.Unauthenticated, "unauthenticated", "%s", why)
+}
+
+func errInactive() error { return unauthenticated("the token is not for an active person") }
+
+func (d *Directory) identify(ctx context.Context, who token.Identity) (*Caller, error) {
+	t, err := d.tenant(ctx, who.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	c := &Caller{directory: d, tenant: t, person: who.Person}
+	return c, c.refresh(ctx)
+}
+
+func (d *Directory) tenant(ctx context.Context, name string) (*tenant, error) {
+	if t, ok := d.tenants.Load(name); ok {
+		return t.(*tenant), nil
+	}
+	ids, err := database.Column[int32](ctx, d.pool, `select id from tenants where name = $1`, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(ids) == 0 {
+		return nil, refusal.Bad("tenant", "there is no tenant %q", name)
+	}
+	t, _ := d.tenants.LoadOrStore(name, &tenant{id: ids[0], name: name, chartVersion: -1,
+		steady: semaphore.NewWeighted(allOfSteady), writers: semaphore.NewWeighted(2)})
+	return t.(*tenant), nil
+}
+
+func checkID(field, id string) error {
+	if err := labels.CheckID(id); err != nil {
+		return refusal.Bad(field, "%s", err)
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package compartments
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/ringfence/ringfence/internal/database"
+)
+
+// The audit actions of changes to people and walls. A tie's are its kind with ".put" or ".delete". Replaying
+// their details in order rebuilds the directory as it stood at any time.
+const (
+	PersonPut      = "person.put"
+	KeyPut         = "key.put"
+	CompartmentPut = "compartment.put"
+	// InvolvementPut records an Involvement.
+	InvolvementPut = "involvement.put"
+)
+
+// Limits on the directory's fields, in bytes.
+const (
+	MaxName   = 500
+	MaxReason = 2000
+)
+
+// Editor makes changes to people and walls that apply together or not at all. Each method checks the
+// caller's authority, as it stood before the first of them.
+type Editor struct {
+	*Tx
+	caller    *Caller
+	now       time.Time
+	chart     Chart
+	charted   bool // chart is this editor's own copy
+	standings map[string]*Standing
+}
+
+// Edit runs fn as one Change.
+func (c *Caller) Edit(ctx context.Context, action string, fn func(*Editor) error) error {
+	return c.Change(ctx, action, func(tx *Tx) error {
+		e := &Editor{Tx: tx, caller: c, now: database.Now(), chart: c.view.chart, standings: map[string]*Standing{}}
+		if err := fn(e); err != nil {
+			return err
+		}
+		tx.Queue(`update heads set epoch = epoch + 1, roster = roster + 1, chart = chart + $2::boolean::integer where tenant = $1`,
+			c.tenant.id, e.charted)
+		return nil
+	})
+}
+
+// standing is a person's record with this editor's changes so far. An unknown person has no id.
+func (e *Editor) standing(ctx context.Context, person string) (*Standing, error) {
+	if s, ok := e.standings[person]; ok {
+		return s, nil
+	}
+	s := new(Standing)
+	queueStanding(e.Tx, e.caller.tenant.id, person, s)
+	if err := e.Flush(ctx); err != nil {
+		return nil, err
+	}
+	e.standings[person] = s
+	return s, nil
+}
+
+func (e *Editor) setCompartment(c Compartment) {
+	if !e.charted {
+		e.chart, e.charted = maps.Clone(e.chart), true
+	}
+	e.chart[c.ID] = c
+}

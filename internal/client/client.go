@@ -1,0 +1,86 @@
+// Package client calls a running Ringfence over REST, for the commands, the demo and the tests.
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Client calls as one person.
+type Client struct {
+	URL, Token string
+	// Header is added to each request.
+	Header http.Header
+}
+
+// Problem is a refusal by the server.
+type Problem struct {
+	Status int    `json:"status"`
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+	Field  string `json:"field"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// The token goes to the address that was given and to no other.
+var transport = &http.Client{
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, ForceAttemptHTTP2: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// Send returns the reply whatever its status. body is nil, raw bytes, or a value to send as JSON.
+func (c Client) Send(ctx context.Context, method, path string, body any) (*http.Response, error) {
+	raw, isRaw := body.([]byte)
+	if !isRaw && body != nil {
+		var err error
+		if raw, err = json.Marshal(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(raw))
+	if err != nil {
+		return nil, err
+	}
+	for name, values := range c.Header {
+		request.Header[name] = values
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	if !isRaw && body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := transport.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("reach Ringfence (is it serving?): %w", err)
+	}
+	return response, nil
+}
+
+// Do sends a request, and reads the reply into into: nil, an io.Writer, or a pointer for JSON. A refusal is a *Problem.
+func (c Client) Do(ctx context.Context, method, path string, body, into any) error {
+	response, err := c.Send(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		problem := &Problem{Status: response.StatusCode, Detail: "the server answered " + response.Status}
+		_ = json.UnmarshalRead(response.Body, problem) // a proxy's error page leaves the status to speak
+		return problem
+	}
+	switch into := into.(type) {
+	case nil:
+		_, err = io.Copy(io.Discard, response.Body)
+	case io.Writer:
+		_, err = io.Copy(into, response.Body)
+	default:
+		err = json.UnmarshalRead(response.Body, into)
+	}
+	return err
+}

@@ -1,0 +1,266 @@
+package retrieval
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/audit"
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/refusal"
+	"github.com/ringfence/ringfence/labels"
+)
+
+// NewItem is a document or, with DerivedFrom, a note.
+type NewItem struct {
+	Title       string        `json:"title,omitzero"`
+	Text        string        `json:"text"`
+	Label       *labels.Label `json:"label,omitzero" doc:"Defaults: confidential; owned by everyone if a compartment is named, else by you."`
+	URL         string        `json:"url,omitzero"`
+	ExternalID  string        `json:"external_id,omitzero" doc:"Your own id for a document. Sending it again makes a new version."`
+	DerivedFrom []string      `json:"derived_from,omitzero" doc:"The items that this note was made from."`
+}
+
+// Added is what became of a new item.
+type Added struct {
+	ID             uuid.UUID      `json:"id" required:"false"`
+	Label          labels.Label   `json:"label" required:"false"`
+	Notice         *labels.Notice `json:"notice,omitzero"`
+	Unchanged      bool           `json:"unchanged,omitzero" doc:"The current version already has this content."`
+	VectorsPending int            `json:"vectors_pending,omitzero" doc:"Passages that only keyword search finds until their vectors are filled in."`
+}
+
+// Batch is many new items in one write.
+type Batch struct {
+	Items        []NewItem `json:"items"`
+	DeferVectors bool      `json:"defer_vectors,omitzero" doc:"Reply without waiting for vectors."`
+}
+
+// Outcome is the result for one item of a batch: exactly one field is set.
+type Outcome struct {
+	Added   *Added
+	Refusal *refusal.Error
+}
+
+// draft is a new item on its way in.
+type draft struct {
+	NewItem
+	entry
+	invalid error
+	// The fields below, and the entry's walls, are planned afresh on each attempt.
+	refused  error
+	current  *version // the version that this one replaces
+	relabels bool
+	added    Added
+}
+
+func newDraft(item NewItem) *draft {
+	d := &draft{NewItem: item, entry: entry{title: item.Title, text: item.Text, url: item.URL, externalID: item.ExternalID}}
+	d.invalid = cmp.Or(refusal.Text("title", item.Title, MaxTitle), refusal.Required("text", item.Text, MaxText),
+		refusal.Text("url", item.URL, MaxURL), refusal.Text("external_id", item.ExternalID, MaxExternalID),
+		refusal.Count("derived_from", len(item.DerivedFrom), MaxIDs), checkLabel("label.", item.Label))
+	if d.invalid == nil && d.isNote() && item.ExternalID != "" {
+		d.invalid = refusal.Bad("external_id", "is for documents: a note with derived_from has no versions")
+	}
+	return d
+}
+
+func (d *draft) isNote() bool { return len(d.DerivedFrom) > 0 }
+
+func (d *draft) isNew() bool { return d.refused == nil && !d.added.Unchanged }
+
+// label is the label asked for, with defaults.
+func (d *draft) label(c *compartments.Caller) labels.Label {
+	return cmp.Or(d.Label, &labels.Label{}).WithDefaults(c.ID())
+}
+
+// AddItem stores one document or note.
+func (l *Library) AddItem(ctx context.Context, c *compartments.Caller, item NewItem) (Added, error) {
+	d := newDraft(item)
+	if err := l.add(ctx, c, []*draft{d}, addOptions{whole: true}); err != nil {
+		return Added{}, err
+	}
+	return d.added, nil
+}
+
+// AddItems stores the items of a batch that are acceptable, and says why each other one is not.
+func (l *Library) AddItems(ctx context.Context, c *compartments.Caller, batch Batch) ([]Outcome, error) {
+	if len(batch.Items) == 0 {
+		return nil, refusal.Bad("items", "is required")
+	}
+	if err := refusal.Count("items", len(batch.Items), MaxIDs); err != nil {
+		return nil, err
+	}
+	drafts := column(batch.Items, newDraft)
+	if err := l.add(ctx, c, drafts, addOptions{deferVectors: batch.DeferVectors}); err != nil {
+		return nil, err
+	}
+	return column(drafts, func(d *draft) Outcome {
+		if d.refused != nil {
+			return Outcome{Refusal: refusal.As(d.refused)}
+		}
+		return Outcome{Added: &d.added}
+	}), nil
+}
+
+type addOptions struct {
+	// whole makes the refusal of any draft the refusal of the request.
+	whole        bool
+	deferVectors bool
+}
+
+// add plans twice: first so that only what will be stored is analysed and embedded, which is slow, and
+// again under the lock.
+func (l *Library) add(ctx context.Context, c *compartments.Caller, drafts []*draft, o addOptions) error {
+	const action = "item.add"
+	identify(c, drafts)
+	if err := c.Attempt(ctx, action, func() error { return l.plan(ctx, l.pool, c, drafts, o.whole) }); err != nil {
+		return err
+	}
+	s := l.search.Load()
+	var unembedded []*passage
+	for _, d := range drafts {
+		if d.isNew() {
+			if d.analyse(); s.mayEmbed(d.wall.Wall) && !o.deferVectors {
+				unembedded = append(unembedded, d.passages...)
+			}
+		}
+	}
+	l.embedNow(ctx, s, unembedded)
+	return c.Write(ctx, action, func(tx *compartments.Tx) error {
+		if err := l.plan(ctx, tx, c, drafts, o.whole); err != nil {
+			return err
+		}
+		if ids, replay := tx.Earlier(); replay {
+			return l.replayAdd(ctx, tx, c, drafts, ids, o.whole)
+		}
+		return l.store(ctx, tx, c, s, drafts)
+	})
+}
+
+func (d *draft) analyse() {
+	if d.passages == nil {
+		d.passages = split(d.title, d.text)
+	}
+}
+
+// plan authorises each draft and works out its label.
+func (l *Library) plan(ctx context.Context, q database.Querier, c *compartments.Caller, drafts []*draft, whole bool) error {
+	versions, err := l.versions(ctx, q, c, drafts)
+	if err != nil {
+		return err
+	}
+	for _, d := range drafts {
+		d.refused, d.current, d.relabels, d.added = d.invalid, nil, false, Added{}
+		switch {
+		case d.refused != nil:
+		case d.isNote():
+			d.refused = l.planNote(ctx, q, c, d)
+		default:
+			d.refused = l.planDocument(c, d, versions[string(d.externalKey)])
+		}
+		if d.refused != nil && (whole || refusal.As(d.refused) == nil) {
+			return d.refused
+		}
+	}
+	return nil
+}
+
+func (l *Library) planNote(ctx context.Context, q database.Querier, c *compartments.Caller, d *draft) error {
+	ids := parseIDs(d.DerivedFrom)
+	found, err := query[source](ctx, l, q, c, selectSources, ids)
+	if err != nil {
+		return err
+	}
+	sources := newSourceList()
+	if err := cmp.Or(sources.name("derived_from", ids, found, func(s source) bool { return l.reads(c, s.Wall) }), c.MayName("label.", d.label(c))); err != nil {
+		return err
+	}
+	d.sources = sources.list
+	l.derive(c, &d.entry, Note, true, []labels.Label{d.label(c)})
+	return nil
+}
+
+// mayFile refuses a label that the caller neither passes nor may load under.
+func mayFile(c *compartments.Caller, label labels.Label) error {
+	wall := label.Wall()
+	if c.Reads(wall) || c.ActsAs(compartments.Loader, wall.Compartments...) {
+		return nil
+	}
+	return cmp.Or(c.MayName("label.", label),
+		error(refusal.Denied("you must be an owner, or hold an owner's key").At("label.owners").In(string(label.Compartment))))
+}
+
+func (l *Library) store(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, s *search, drafts []*draft) error {
+	var entries, documents []*entry
+	for _, d := range drafts {
+		if err := l.replace(ctx, tx, c, d); err != nil {
+			return err
+		}
+		if d.isNew() {
+			d.analyse()
+			entries = append(entries, &d.entry)
+		}
+	}
+	if err := number(ctx, tx, entries); err != nil {
+		return err
+	}
+	var event audit.Event
+	for _, d := range drafts {
+		switch {
+		case d.refused != nil:
+			tx.RecordRefusal(d.refused)
+		case d.added.Unchanged:
+			d.added.ID = d.current.ID
+		case d.isNote():
+			storeDerived(tx, c, &d.entry)
+			tx.Record(audit.Event{Action: "note.add", Items: []uuid.UUID{d.id}, Walls: []uuid.UUID{d.wall.ID}, Detail: d.derivation(uuid.Nil)})
+			d.added.ID = d.id
+		default:
+			documents = append(documents, &d.entry)
+			event.Add(d.id, d.wall.ID)
+			d.added.ID = d.id
+		}
+		tx.Made(d.added.ID)
+		d.report(c, s)
+	}
+	if len(documents) > 0 {
+		storeDocuments(tx, c, documents)
+		tx.Record(event)
+	}
+	tx.MovedDocuments()
+	return nil
+}
+
+func (d *draft) report(c *compartments.Caller, s *search) {
+	if d.refused != nil {
+		return
+	}
+	d.added.Label, d.added.Notice = c.Label(d.wall.Wall), d.wall.Notice()
+	for _, p := range d.passages {
+		if p.vector == nil && d.isNew() && s.mayEmbed(d.wall.Wall) {
+			d.added.VectorsPending++
+		}
+	}
+}
+
+// replayAdd replies with the items that the first request made, as the caller may see them now.
+func (l *Library) replayAdd(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, drafts []*draft, ids []uuid.UUID, whole bool) error {
+	for i, d := range drafts {
+		r, err := l.find(ctx, tx, c, ids[i])
+		if err != nil {
+			return err
+		}
+		w := l.walls.Get(r.Wall)
+		if r.Erased || (!c.Reads(w.Wall) && !loads(c, r.Author, w)) {
+			d.refused = cmp.Or(d.refused, error(absent("item", ids[i])))
+		}
+		if d.refused != nil && whole {
+			return d.refused
+		}
+		d.added = Added{ID: r.ID, Label: c.Label(w.Wall), Notice: w.Notice()}
+	}
+	return nil
+}

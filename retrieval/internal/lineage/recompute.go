@@ -1,0 +1,134 @@
+package lineage
+
+import (
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/labels"
+)
+
+// Source is an item as something derived from it sees it.
+type Source struct {
+	Seq          int64
+	Wall         uuid.UUID
+	Conversation uuid.UUID
+}
+
+// Seen gives the sources' walls as they count for an item in a conversation; uuid.Nil for a note.
+func (ws *Walls) Seen(conversation uuid.UUID, sources []Source) []labels.Wall {
+	walls := make([]labels.Wall, len(sources))
+	for i, s := range sources {
+		walls[i] = ws.Get(s.Wall).Wall
+		if s.Conversation != conversation {
+			walls[i] = walls[i].Elsewhere()
+		}
+	}
+	return walls
+}
+
+// Node is what an item's wall is computed from.
+type Node struct {
+	Source
+	ID      uuid.UUID
+	Kind    Kind
+	Author  string
+	Fixed   uuid.UUID
+	Closed  bool
+	Shared  bool
+	Sources []int64
+}
+
+// SelectNodes reads a Node for each row of "items i".
+const SelectNodes = `select i.seq, i.wall, i.conversation, i.id, i.kind, i.author, i.fixed, i.withdrawn or i.erased,
+	coalesce((select shared from conversations where id = i.conversation), true), array_remove(i.sources || i.previous, null) from items i `
+
+// Descendants returns roots and everything derived from them, sources first.
+func Descendants(ctx context.Context, q database.Querier, roots []int64) ([]int64, error) {
+	return database.Column[int64](ctx, q, `with recursive found(seq) as (
+		select unnest($1::bigint[])
+		union select d.item from found, lateral (select item from derivations where source = found.seq offset 0) d)
+		select seq from found order by seq`, roots)
+}
+
+// Compute returns the wall that each node should have. Nodes are in order of seq; sources that are not
+// among them count with their stored walls.
+func (ws *Walls) Compute(ctx context.Context, q database.Querier, tenant int32, nodes []Node) ([]*Wall, error) {
+	known := make(map[int64]Source, len(nodes))
+	var outside []int64
+	var needed []uuid.UUID
+	for _, n := range nodes {
+		known[n.Seq], needed = n.Source, append(needed, n.Fixed, n.Wall)
+		for _, seq := range n.Sources {
+			if _, ok := known[seq]; !ok {
+				known[seq], outside = Source{}, append(outside, seq)
+			}
+		}
+	}
+	others, err := database.All[Source](ctx, q, `select seq, wall, conversation from items where tenant = $1 and seq = any($2)`, tenant, outside)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range others {
+		known[s.Seq], needed = s, append(needed, s.Wall)
+	}
+	if err := ws.Load(ctx, q, tenant, needed...); err != nil {
+		return nil, err
+	}
+	walls := make([]*Wall, len(nodes))
+	var sources []Source
+	for i, n := range nodes {
+		fixed := ws.Get(n.Fixed).Wall
+		w := fixed
+		if n.Kind != Document {
+			sources = sources[:0]
+			for _, seq := range n.Sources {
+				sources = append(sources, known[seq])
+			}
+			w = labels.InForce(n.Author, n.Shared, fixed, ws.Seen(n.Conversation, sources))
+		}
+		w.Closed = w.Closed || fixed.Closed || n.Closed
+		walls[i] = ws.Intern(tenant, n.Kind, w)
+		n.Wall = walls[i].ID
+		known[n.Seq] = n.Source
+	}
+	return walls, nil
+}
+
+// Change is an item whose wall Recompute replaced.
+type Change struct {
+	Node
+	To *Wall
+}
+
+// Recompute brings the walls of roots, and of everything derived from them, up to date within tx.
+func (ws *Walls) Recompute(ctx context.Context, tx *compartments.Tx, tenant int32, roots []int64) ([]Change, error) {
+	tx.MovedWalls()
+	reached, err := Descendants(ctx, tx, roots)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := database.All[Node](ctx, tx, SelectNodes+`where i.tenant = $1 and i.seq = any($2) order by i.seq`, tenant, reached)
+	if err != nil {
+		return nil, err
+	}
+	walls, err := ws.Compute(ctx, tx, tenant, nodes)
+	if err != nil {
+		return nil, err
+	}
+	var changes []Change
+	var seqs []int64
+	var ids []uuid.UUID
+	for i, n := range nodes {
+		if walls[i].ID != n.Wall {
+			changes, seqs, ids = append(changes, Change{n, walls[i]}), append(seqs, n.Seq), append(ids, walls[i].ID)
+		}
+	}
+	Store(tx, tenant, slices.Compact(walls)...)
+	tx.Queue(`update items set wall = u.wall, rev = (select rev from heads where tenant = $1)
+		from unnest($2::bigint[], $3::uuid[]) u(seq, wall) where items.seq = u.seq and items.seq = any($2)`, tenant, seqs, ids)
+	return changes, nil
+}

@@ -1,0 +1,153 @@
+// Package retrieval stores documents, notes and turns, and shows each caller only what they may read.
+//
+// Every exported method that returns content takes the caller, checks the wall that Postgres holds for each
+// item, and commits a record of the disclosure before it returns. Any error denies. What a caller cannot
+// read changes nothing that they are given.
+package retrieval
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/retrieval/embed"
+	"github.com/ringfence/ringfence/retrieval/internal/lineage"
+)
+
+// Kind is what an item is.
+type Kind = lineage.Kind
+
+// The kinds of item.
+const (
+	Document = lineage.Document
+	Note     = lineage.Note
+	TurnKind = lineage.Turn
+)
+
+// Library holds every tenant's items and conversations.
+type Library struct {
+	pool   *pgxpool.Pool
+	log    *slog.Logger
+	walls  *lineage.Walls
+	search atomic.Pointer[search]
+	// reopen is set while the embedder is out of reach.
+	reopen func(context.Context) error
+}
+
+// search is the indexes for one embedder. They are replaced together, so two models' vectors never meet.
+type search struct {
+	embedder   embed.Embedder // nil for keyword search alone
+	model      string
+	dimensions int
+	ceiling    labels.Classification
+	shelves    sync.Map // tenant → *shelf
+}
+
+// New returns a library that searches by keyword until it is given an embedder.
+func New(pool *pgxpool.Pool, log *slog.Logger) *Library {
+	l := &Library{pool: pool, log: log, walls: new(lineage.Walls)}
+	l.search.Store(new(search))
+	return l
+}
+
+// Load builds every tenant's index for an embedder, which may be nil, and then switches to it. Nothing
+// above ceiling is ever given to the embedder. Run fills in the vectors that the model has yet to make.
+func (l *Library) Load(ctx context.Context, embedder embed.Embedder, ceiling labels.Classification) error {
+	s := &search{embedder: embedder, ceiling: ceiling}
+	if embedder != nil {
+		probe, err := embedder.EmbedQuery(ctx, "ringfence")
+		if err != nil {
+			return err
+		}
+		s.model, s.dimensions = embedder.ID(), len(probe)
+	}
+	if err := l.followAll(ctx, s); err != nil {
+		return err
+	}
+	l.search.Store(s)
+	return nil
+}
+
+// Open is Load for a model that may be out of reach. If it is, the library searches by keyword, and Run
+// keeps trying.
+func (l *Library) Open(ctx context.Context, model embed.Config, ceiling labels.Classification) error {
+	open := func(ctx context.Context) error {
+		embedder, err := embed.Open(ctx, model)
+		if err != nil {
+			return err
+		}
+		return l.Load(ctx, embedder, ceiling)
+	}
+	err := open(ctx)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	l.log.Warn("the embedding model cannot be had: serving keyword search, and filling in vectors once it can", "error", err)
+	l.reopen = open
+	return l.Load(ctx, nil, 0)
+}
+
+// Run keeps the indexes close to Postgres and fills in missing vectors, until ctx ends. Searches do not
+// depend on it for correctness: each brings its index up to date first.
+func (l *Library) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	loops.Go(func() {
+		l.repeat(ctx, "follow the database", func() (bool, error) { return false, l.followAll(ctx, l.search.Load()) })
+	})
+	loops.Go(func() {
+		l.repeat(ctx, "fill in vectors", func() (bool, error) {
+			if l.reopen != nil {
+				if err := l.reopen(ctx); err != nil {
+					return false, err
+				}
+				l.reopen = nil
+				l.log.Info("the embedding model is now in use")
+			}
+			return l.fillSome(ctx, l.search.Load())
+		})
+	})
+	loops.Wait()
+}
+
+// repeat runs step at once while it has more to do, each second otherwise, and less often while it fails.
+func (l *Library) repeat(ctx context.Context, what string, step func() (more bool, err error)) {
+	pause := time.Second
+	for ctx.Err() == nil {
+		more, err := step()
+		switch {
+		case err != nil && ctx.Err() == nil:
+			l.log.Warn("could not "+what+"; will try again", "error", err)
+			pause = min(2*pause, time.Minute)
+		case more:
+			continue
+		default:
+			pause = time.Second
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (l *Library) followAll(ctx context.Context, s *search) error {
+	heads, err := database.All[struct {
+		Tenant int32
+		Rev    int64
+	}](ctx, l.pool, `select tenant, rev from heads`)
+	if err != nil {
+		return err
+	}
+	for _, head := range heads {
+		if err := l.follow(ctx, s.shelf(head.Tenant), head.Rev, head.Rev); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+package retrieval
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/retrieval/index"
+	"github.com/ringfence/ringfence/retrieval/internal/lineage"
+)
+
+const (
+	// embedBudget is how long a write waits for vectors. Whatever is left is filled in afterwards.
+	embedBudget = 20 * time.Second
+	// fillStep is about how many passages are embedded between commits.
+	fillStep = 128
+)
+
+// mayEmbed reports whether the text of an item behind w may go to the embedder.
+func (s *search) mayEmbed(w labels.Wall) bool {
+	return s.embedder != nil && !w.Closed && w.Classification <= s.ceiling
+}
+
+func embeddedText(title, text string) string {
+	if title == "" {
+		return text
+	}
+	return title + "\n" + text
+}
+
+// embedNow gives passages their vectors, as far as time and the embedder allow.
+func (l *Library) embedNow(ctx context.Context, s *search, passages []*passage) {
+	ctx, cancel := context.WithTimeout(ctx, embedBudget)
+	defer cancel()
+	for step := 16; len(passages) > 0; {
+		started := time.Now()
+		some := passages[:min(step, len(passages))]
+		texts := make([]string, len(some))
+		for i, p := range some {
+			texts[i] = embeddedText(p.title, p.text)
+		}
+		vectors, err := s.embedder.Embed(ctx, texts)
+		if err != nil {
+			if ctx.Err() == nil {
+				l.log.Warn("could not embed; the vectors will be filled in later", "error", err)
+			}
+			return
+		}
+		for i, p := range some {
+			p.vector, p.model = index.Pack(vectors[i]), s.model
+		}
+		if passages = passages[len(some):]; time.Since(started) < embedBudget/100 {
+			step *= 4
+		}
+	}
+}
+
+// pick returns unembedded items that want accepts, with about limit passages between them.
+func (l *Library) pick(s *shelf, limit int, want func(*lineage.Wall) bool) (seqs []int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for seq, b := range s.unembedded { // in random order, so one item that always fails cannot block the rest
+		if w := l.walls.Get(b.wall); s.mayEmbed(w.Wall) && want(w) {
+			if seqs, limit = append(seqs, seq), limit-b.passages; limit <= 0 {
+				break
+			}
+		}
+	}
+	return seqs
+}
+
+func (l *Library) fillSome(ctx context.Context, s *search) (more bool, err error) {
+	s.shelves.Range(func(_, value any) bool {
+		shelf := value.(*shelf)
+		if seqs := l.pick(shelf, fillStep, func(*lineage.Wall) bool { return true }); len(seqs) > 0 {
+			more, err = true, errors.Join(err, l.fill(ctx, shelf, seqs))
+		}
+		return true
+	})
+	return more, err
+}
+
+// fill embeds the passages of some items that lack a vector, and puts them in the index.
+func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
+	type pending struct {
+		Item        int64
+		Ordinal     int32
+		Wall        uuid.UUID
+		Title, Text string
+	}
+	for len(seqs) > 0 {
+		rows, err := database.All[pending](ctx, l.pool, `select p.item, p.ordinal, i.wall, case when i.kind = 'turn' then '' else c.title end, p.text
+			from passages p join items i on i.seq = p.item join contents c on c.item = p.item
+			where p.item = any($1) and p.model is distinct from $2 limit $3`, seqs, s.model, fillStep)
+		if err != nil {
+			return err
+		}
+		if err := lineage.Of(ctx, l.walls, l.pool, s.tenant, rows, func(p pending) uuid.UUID { return p.Wall }); err != nil {
+			return err
+		}
+		// The wall that Postgres holds decides, not the one that the shelf saw.
+		rows = slices.DeleteFunc(rows, func(p pending) bool { return !s.mayEmbed(l.walls.Get(p.Wall).Wall) })
+		if len(rows) == 0 {
+			break
+		}
+		items, ordinals, texts := make([]int64, len(rows)), make([]int32, len(rows)), make([]string, len(rows))
+		for i, p := range rows {
+			items[i], ordinals[i], texts[i] = p.Item, p.Ordinal, embeddedText(p.Title, p.Text)
+		}
+		vectors, err := s.embedder.Embed(ctx, texts)
+		if err != nil {
+			return err
+		}
+		packed := make([][]byte, len(vectors))
+		for i, v := range vectors {
+			packed[i] = index.Pack(v)
+		}
+		err = l.underHead(ctx, s.tenant, nil, `update passages p set model = $1, vector = u.vector
+			from unnest($2::bigint[], $3::integer[], $4::bytea[]) u(item, ordinal, vector)
+			where p.item = any($2) and p.item = u.item and p.ordinal = u.ordinal`, s.model, items, ordinals, packed)
+		if err != nil {
+			return err
+		}
+	}
+	var rev int64
+	err := l.underHead(ctx, s.tenant, &rev, `update items set rev = h.rev, content_rev = h.rev from heads h
+		where h.tenant = $1 and seq = any($2)`, s.tenant, seqs)
+	if err != nil {
+		return err
+	}
+	return l.follow(ctx, s, rev, rev)
+}
+
+// underHead runs one statement as a write of the server's own.
+func (l *Library) underHead(ctx context.Context, tenant int32, rev *int64, sql string, args ...any) error {
+	var batch pgx.Batch
+	batch.Queue(`update heads set rev = rev + 1, document_rev = case when $2 then rev + 1 else document_rev end
+		where tenant = $1 returning rev`, tenant, rev != nil).QueryRow(func(row pgx.Row) error {
+		if rev == nil {
+			return nil
+		}
+		return row.Scan(rev)
+	})
+	batch.Queue(sql, args...)
+	return l.pool.SendBatch(ctx, &batch).Close()
+}
+
+// embedTurns embeds turns that a search is about to look through. Storing a turn does not wait for its
+// vectors, since turns are searched only on request.
+func (l *Library) embedTurns(ctx context.Context, s *shelf, admits func(*lineage.Wall) bool) error {
+	seqs := l.pick(s, fillStep, func(w *lineage.Wall) bool { return w.Kind == TurnKind && admits(w) })
+	if len(seqs) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, embedBudget)
+	defer cancel()
+	return l.fill(ctx, s, seqs)
+}
+
+// IndexState says how far vector search has got with the caller's items.
+type IndexState struct {
+	Vectors        bool `json:"vectors" doc:"Whether an embedder is in use."`
+	VectorsPending int  `json:"vectors_pending" doc:"Passages that you can read, or loaded, which only keyword search finds so far."`
+}
+
+// IndexState counts the passages that await vectors.
+func (l *Library) IndexState(ctx context.Context, c *compartments.Caller) (IndexState, error) {
+	s, err := l.shelfFor(ctx, c, true)
+	if err != nil {
+		return IndexState{}, err
+	}
+	s.mu.Lock()
+	waiting := slices.Collect(maps.Values(s.unembedded))
+	s.mu.Unlock()
+	state := IndexState{Vectors: s.embedder != nil}
+	for _, b := range waiting {
+		if w := l.walls.Get(b.wall); s.mayEmbed(w.Wall) && (c.Reads(w.Wall) || loads(c, b.author, w)) {
+			state.VectorsPending += b.passages
+		}
+	}
+	return state, nil
+}
