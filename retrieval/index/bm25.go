@@ -6,11 +6,10 @@ import (
 )
 
 // The average length is a constant because the real one would depend on hidden passages.
-var (
-	saturation     = 0.9   // BM25's k1
-	lengthPenalty  = 0.4   // BM25's b
-	averageLength  = 100.0 // in words other than stop words
-	compoundWeight = 1.0
+const (
+	saturation    = 0.9 // BM25's k1
+	lengthPenalty = 0.4 // BM25's b
+	averageLength = 100 // in words other than stop words
 )
 
 // An impact is the part of a BM25 score that depends on the passage alone, from 1 to fullImpact.
@@ -34,11 +33,7 @@ func impact(count int, damping float32) uint8 {
 // importance returns the part of a BM25 score that depends on the query and the scope: m is in
 // the query, and in matches of the scope's passages.
 func importance(m mention, matches, passages int) float64 {
-	w := float64(m.count) * math.Log(1+(float64(passages-matches)+0.5)/(float64(matches)+0.5))
-	if m.term.kind() == compoundTerm {
-		w *= compoundWeight
-	}
-	return w
+	return float64(m.count) * math.Log(1+(float64(passages-matches)+0.5)/(float64(matches)+0.5))
 }
 
 // queryMentions returns the terms that a query is ranked by.

@@ -3,57 +3,125 @@ package index
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 )
 
 const (
-	hybridDepth  = 50 // candidates taken from each ranking, at least
-	keywordShare = 0.4
+	hybridDepth   = 50   // candidates taken from each ranking, or the limit if that is more
+	feedbackDepth = 10   // leaders that the rest are compared with
+	keywordShare  = 0.45 // against either vector signal, for a query without a citation
 )
 
-// hybrid scores the leaders of both rankings both ways, and mixes the scores. p is nil if the view
-// has no vectors.
+// A contender is a passage in a hybrid ranking.
+type contender struct {
+	candidate
+	id       passageID
+	embedded bool
+	// Standard scores, by signal, and their mix.
+	signals [3]float64
+	mix     float64
+}
+
+const (
+	byKeyword = iota
+	byVector
+	byFeedback // likeness to the passages that lead on the other two
+)
+
+// hybrid pools the leaders of both rankings, scores each of them both ways, and mixes the scores.
+// p is nil if the view has no vectors.
 func (x *Index) hybrid(ctx context.Context, v *view, k keywords, p *probe, limit int) ([]Hit, error) {
 	depth := max(limit, hybridDepth)
-	pool, err := k.top(ctx, depth)
+	found, err := k.top(ctx, depth)
 	if err != nil {
 		return nil, err
 	}
 	if p != nil {
 		near, _ := v.best(x.nearest(v, p, limit), depth)
-		pool = slices.Concat(pool, near)
+		found = append(found, near...)
 	}
-	byPlace := func(a, b candidate) int { return cmp.Or(cmp.Compare(a.part, b.part), cmp.Compare(a.slot, b.slot)) }
-	slices.SortFunc(pool, byPlace)
-	pool = slices.CompactFunc(pool, func(a, b candidate) bool { return byPlace(a, b) == 0 })
-	k.score(pool)
+	byPlace := func(a, b candidate) int { return int(a.part)<<16 + int(a.slot) - int(b.part)<<16 - int(b.slot) }
+	slices.SortFunc(found, byPlace)
+	found = slices.CompactFunc(found, func(a, b candidate) bool { return byPlace(a, b) == 0 })
+	k.score(found)
 
-	var embedded, waiting []candidate
-	var topKeyword int32 = 1
+	contenders, pool := make([]contender, len(found)), make([]*contender, len(found))
+	for i, c := range found {
+		contenders[i] = contender{candidate: c, id: v.id(c), embedded: v.parts[c.part].embedded.has(int(c.slot))}
+		pool[i] = &contenders[i]
+	}
+	// Floating-point sums depend on their order, so it must not be the order of storage.
+	slices.SortFunc(pool, func(a, b *contender) int { return a.id.compare(b.id) })
+	standardise(pool, byKeyword, func([]candidate) {})
+
+	// Vectors cannot tell one citation from the next, so the more of a query is citation, the less they count.
+	share := min(keywordShare+2*k.citation*k.citation, 0.95)
+	if embedded := slices.DeleteFunc(slices.Clone(pool), func(c *contender) bool { return !c.embedded }); len(embedded) > 0 {
+		standardise(embedded, byVector, func(c []candidate) { p.scoreCoarsely(v, c); p.refine(v, c) })
+		rank(embedded, share)
+		like := centroid(v, p.width, embedded[:min(len(embedded), feedbackDepth)])
+		standardise(embedded, byFeedback, func(c []candidate) { like.scoreCoarsely(v, c) })
+	}
+	rank(pool, share)
+	hits := make([]Hit, min(limit, len(pool)))
+	for i := range hits {
+		hits[i] = Hit{pool[i].id.item, pool[i].id.ordinal, pool[i].mix}
+	}
+	return hits, nil
+}
+
+// standardise sets a signal to each contender's score, in standard deviations from the pool's mean.
+// That makes signals comparable whatever the model and the length of the query.
+func standardise(pool []*contender, signal int, score func([]candidate)) {
+	scored := make([]candidate, len(pool))
+	for i, c := range pool {
+		scored[i] = c.candidate
+	}
+	score(scored)
+	var sum, squares float64
+	for _, c := range scored {
+		sum += float64(c.score)
+	}
+	mean := sum / float64(len(pool))
+	for _, c := range scored {
+		squares += (float64(c.score) - mean) * (float64(c.score) - mean)
+	}
+	deviation := max(math.Sqrt(squares/float64(len(pool))), 1)
+	for i, c := range pool {
+		c.signals[signal] = (float64(scored[i].score) - mean) / deviation
+	}
+}
+
+// rank mixes the signals into a score between 0 and 1, and sorts by it. Until a passage is
+// embedded, its keywords speak for it alone.
+func rank(pool []*contender, share float64) {
 	for _, c := range pool {
-		topKeyword = max(topKeyword, c.score)
-		if v.parts[c.part].embedded.has(int(c.slot)) {
-			embedded = append(embedded, c)
-		} else {
-			waiting = append(waiting, c)
+		z := c.signals[byKeyword]
+		if c.embedded {
+			z = (share*z + (1-share)*(c.signals[byVector]+c.signals[byFeedback])) / (2 - share)
+		}
+		c.mix = (1 + z/(1+math.Abs(z))) / 2
+	}
+	slices.SortFunc(pool, func(a, b *contender) int {
+		if a.mix != b.mix {
+			return cmp.Compare(b.mix, a.mix)
+		}
+		return a.id.compare(b.id)
+	})
+}
+
+// centroid returns a probe, for coarse scoring only, at the mean of the leaders' vectors weighted
+// by the reciprocal of their rank.
+func centroid(v *view, width int, leaders []*contender) *probe {
+	p := &probe{width: width, components: make([]int16, width)}
+	low, high := p.components[:width/2], p.components[width/2:]
+	for i, c := range leaders {
+		weight := int16(420 / (i + 1)) // large enough to divide well, and small enough not to overflow
+		for j, pair := range p.row(v, c.candidate)[:width/2] {
+			low[j] += weight * (2*int16(pair&15) - 15)
+			high[j] += weight * (2*int16(pair>>4) - 15)
 		}
 	}
-	near := slices.Clone(embedded)
-	if p != nil {
-		p.scoreCoarsely(v, near)
-		p.refine(v, near)
-	}
-	var topNear int32 = 1
-	for _, c := range near {
-		topNear = max(topNear, c.score)
-	}
-	var hits []Hit
-	for i, c := range embedded {
-		hits = append(hits, v.hit(c, keywordShare*float64(c.score)/float64(topKeyword)+(1-keywordShare)*float64(near[i].score)/float64(topNear)))
-	}
-	for _, c := range waiting {
-		hits = append(hits, v.hit(c, float64(c.score)/float64(topKeyword)))
-	}
-	slices.SortFunc(hits, compareHits)
-	return hits[:min(limit, len(hits))], nil
+	return p
 }

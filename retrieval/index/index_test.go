@@ -110,6 +110,20 @@ func TestHybridPrefersAgreementAndNeedsNoVectors(t *testing.T) {
 	}
 }
 
+func TestHybridTrustsACitationOverVectors(t *testing.T) {
+	c, x := newCorpus(9, 384), New()
+	query := c.topics[0]
+	for item := range int64(300) {
+		put(t, x, item, Wall{}, embedded(c.text(20), c.vector()))
+	}
+	put(t, x, 300, Wall{}, embedded("[1998] UKHL 25", query), embedded("[2001] UKHL 52", query))
+	put(t, x, 301, Wall{}, embedded(c.text(150)+"[1998] UKHL 52", c.topics[1]))
+	hits := search(t, x, Query{Scope: x.Scope(everything), Text: "[1998] UKHL 52", Vector: query, Limit: 3})
+	if hits[0].Item != 301 {
+		t.Errorf("got %v", hits)
+	}
+}
+
 func TestSweepDropsRemovedTermsAndVectors(t *testing.T) {
 	c, x := newCorpus(4, 384), New()
 	x.tailSlots = 50

@@ -11,9 +11,10 @@ const totalWeight = 1 << 22
 
 // keywords ranks a view by BM25.
 type keywords struct {
-	view    *view
-	weights []int32 // for each of the query's terms; zero if the view lacks it
-	unit    float64 // the BM25 value of a score of one
+	view     *view
+	weights  []int32 // for each of the query's terms; zero if the view lacks it
+	citation float64 // the share of the weight that is on citation terms
+	unit     float64 // the BM25 value of a score of one
 }
 
 type keywordMemory struct {
@@ -57,10 +58,13 @@ func (v *view) weigh(terms []mention) keywords {
 			total += importances[i]
 		}
 	}
-	k := keywords{v, make([]int32, len(terms)), total * (saturation + 1) / (totalWeight * fullImpact)}
+	k := keywords{view: v, weights: make([]int32, len(terms)), unit: total * (saturation + 1) / (totalWeight * fullImpact)}
 	for i, w := range importances {
 		if w > 0 {
 			k.weights[i] = max(1, int32(w/total*totalWeight))
+			if terms[i].term.kind() == citationTerm {
+				k.citation += w / total
+			}
 		}
 	}
 	return k

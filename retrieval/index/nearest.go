@@ -74,10 +74,14 @@ func (x *Index) nearest(v *view, p *probe, limit int) []candidate {
 // lookAhead is how many candidates early a row is prefetched.
 const lookAhead = 8
 
+func (p *probe) row(v *view, c candidate) []byte {
+	size := rowBytes(p.width)
+	return v.parts[c.part].rows[int(c.slot)*size:][:size]
+}
+
 // rows returns the row of the ith candidate, and a later one's to prefetch.
 func (p *probe) rows(v *view, candidates []candidate, i int) (row, later []byte) {
-	c, next, size := candidates[i], candidates[min(i+lookAhead, len(candidates)-1)], rowBytes(p.width)
-	return v.parts[c.part].rows[int(c.slot)*size:][:size], v.parts[next.part].rows[int(next.slot)*size:]
+	return p.row(v, candidates[i]), p.row(v, candidates[min(i+lookAhead, len(candidates)-1)])
 }
 
 // scoreCoarsely scores candidates by the top four bits of their components.

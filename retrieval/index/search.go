@@ -66,15 +66,11 @@ func (x *Index) Search(ctx context.Context, q Query) ([]Hit, error) {
 func (v *view) hits(found []candidate, unit float64) []Hit {
 	hits := make([]Hit, len(found))
 	for i, c := range found {
-		hits[i] = v.hit(c, float64(c.score)*unit)
+		id := v.id(c)
+		hits[i] = Hit{id.item, id.ordinal, float64(c.score) * unit}
 	}
 	slices.SortFunc(hits, compareHits)
 	return hits
-}
-
-func (v *view) hit(c candidate, score float64) Hit {
-	id := v.id(c)
-	return Hit{id.item, id.ordinal, score}
 }
 
 func compareHits(a, b Hit) int {

@@ -17,7 +17,8 @@ type term uint64
 const (
 	plainTerm    term = iota
 	stopTerm          // a stop word
-	compoundTerm      // part of a citation, or two characters of an unspaced script
+	citationTerm      // a number with the words or subdivisions around it
+	pairTerm          // two characters of an unspaced script
 
 	termBytes = 6
 	termBits  = 8 * termBytes
@@ -27,9 +28,9 @@ func (t term) kind() term { return t & 3 }
 
 func newTerm(hash uint64, kind term) term { return term(scramble(hash)>>(64-termBits))&^3 | kind }
 
-// followedBy returns the term for t and then next.
+// followedBy returns the citation term for t and then next.
 func (t term) followedBy(next term) term {
-	return newTerm(scramble(uint64(t))+uint64(next), compoundTerm)
+	return newTerm(scramble(uint64(t))+uint64(next), citationTerm)
 }
 
 // scramble is the SplitMix64 mixing function. Stored terms and vectors depend on it.
@@ -116,7 +117,7 @@ func (a *analyser) read(text string) {
 			provision, citation, reach = 0, citation.followedBy(t), reach-1
 		default:
 			if w.unspaced && character && w.before == "" {
-				a.terms = append(a.terms, previous.followedBy(t))
+				a.terms = append(a.terms, previous.followedBy(t)|pairTerm)
 			}
 			provision, citation = 0, 0
 		}
