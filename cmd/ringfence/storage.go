@@ -60,17 +60,23 @@ func (f storageFlags) connect(ctx context.Context, s *storage, share bool) (*pgx
 	if f.DatabaseURL != "" {
 		return database.Open(ctx, f.DatabaseURL)
 	}
+	claim := datadir.Claim
+	if share {
+		claim = datadir.Borrow
+	}
 	// Whoever holds the folder may still be starting Postgres, or may be about to let go.
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(100 * time.Millisecond) {
-		dir, err := datadir.Claim(f.Data)
-		if err == nil {
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		var pool *pgxpool.Pool
+		dir, err := claim(f.Data)
+		switch {
+		case err == nil:
 			s.closers = append(s.closers, dir.Close)
 			return f.start(ctx, s, dir)
-		}
-		if !share || !errors.Is(err, datadir.ErrInUse) {
+		case share && errors.Is(err, datadir.ErrInUse):
+			pool, err = join(ctx, f.Data)
+		case !errors.Is(err, datadir.ErrBorrowed):
 			return nil, err
 		}
-		pool, err := join(ctx, f.Data)
 		if err == nil || ctx.Err() != nil || time.Now().After(deadline) {
 			return pool, err
 		}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 )
@@ -24,6 +25,8 @@ const (
 var (
 	// ErrInUse means that another server holds the folder.
 	ErrInUse = errors.New("is in use by another Ringfence server")
+	// ErrBorrowed means that a short command holds the folder, and will soon let go.
+	ErrBorrowed = errors.New("is in use by another Ringfence command")
 	// ErrNewer means that a later version of Ringfence wrote the folder.
 	ErrNewer = errors.New("was written by a newer version of Ringfence")
 	// ErrForeign means that the folder has no valid format marker.
@@ -34,6 +37,8 @@ var (
 type Dir struct {
 	path string
 	lock *flock.Flock
+	// brief is a lock on the marker, which tells others that the folder is only borrowed.
+	brief *flock.Flock
 }
 
 // Claim creates the folder if need be, and locks it until Close or the death
@@ -56,7 +61,7 @@ func Claim(path string) (*Dir, error) {
 		return nil, fmt.Errorf("lock the data folder %s: %w", path, err)
 	}
 	if !held {
-		return nil, fmt.Errorf("the data folder %s %w", path, ErrInUse)
+		return nil, fmt.Errorf("the data folder %s %w", path, holder(path))
 	}
 	if err := adopt(path); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
@@ -64,11 +69,48 @@ func Claim(path string) (*Dir, error) {
 	return &Dir{path: path, lock: lock}, nil
 }
 
+// Borrow is Claim for a command that will finish in seconds.
+func Borrow(path string) (*Dir, error) {
+	d, err := Claim(path)
+	if err != nil {
+		return nil, err
+	}
+	d.brief = markerLock(d.path)
+	if err := d.brief.Lock(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func markerLock(path string) *flock.Flock {
+	return flock.New(filepath.Join(path, markerName), flock.SetFlag(os.O_RDONLY))
+}
+
+// holder says who has a folder that could not be locked. It looks twice, since a borrower takes the folder
+// before the marker.
+func holder(path string) error {
+	for _, pause := range []time.Duration{0, 150 * time.Millisecond} {
+		time.Sleep(pause)
+		marker := markerLock(path)
+		free, err := marker.TryRLock()
+		if _ = marker.Close(); err == nil && !free {
+			return ErrBorrowed
+		}
+	}
+	return ErrInUse
+}
+
 // Path returns the folder's absolute path.
 func (d *Dir) Path() string { return d.path }
 
 // Close releases the folder.
-func (d *Dir) Close() error { return d.lock.Unlock() }
+func (d *Dir) Close() error {
+	err := d.lock.Unlock()
+	if d.brief != nil {
+		err = errors.Join(err, d.brief.Unlock())
+	}
+	return err
+}
 
 // Check reports whether path is a data folder that this version can use. It
 // takes no lock, so it suits commands that run beside the server.

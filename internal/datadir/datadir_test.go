@@ -82,3 +82,24 @@ func TestAnInterruptedFirstClaimIsFinished(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestABorrowedFolderIsToldFromAServedOne(t *testing.T) {
+	path := t.TempDir()
+	dir, err := Borrow(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Claim(path); !errors.Is(err, ErrBorrowed) {
+		t.Errorf("claiming a borrowed folder: %v", err)
+	}
+	if err := dir.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if dir, err = Claim(path); err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Close()
+	if _, err := Borrow(path); !errors.Is(err, ErrInUse) {
+		t.Errorf("borrowing a served folder: %v", err)
+	}
+}
