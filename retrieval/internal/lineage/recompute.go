@@ -38,12 +38,13 @@ type Node struct {
 	Author  string
 	Fixed   uuid.UUID
 	Closed  bool
+	Erased  bool
 	Shared  bool
 	Sources []int64
 }
 
 // SelectNodes reads a Node for each row of "items i".
-const SelectNodes = `select i.seq, i.wall, i.conversation, i.id, i.kind, i.author, i.fixed, i.withdrawn or i.erased,
+const SelectNodes = `select i.seq, i.wall, i.conversation, i.id, i.kind, i.author, i.fixed, i.withdrawn or i.erased, i.erased,
 	coalesce((select shared from conversations where id = i.conversation), true), array_remove(i.sources || i.previous, null) from items i `
 
 // Descendants returns roots and everything derived from them, sources first.
@@ -98,7 +99,21 @@ func (ws *Walls) Compute(ctx context.Context, q database.Querier, tenant int32, 
 	return walls, nil
 }
 
-// Change is an item whose wall Recompute replaced.
+// Nodes reads items in order of seq.
+func Nodes(ctx context.Context, q database.Querier, tenant int32, seqs []int64) ([]Node, error) {
+	return database.All[Node](ctx, q, SelectNodes+`where i.tenant = $1 and i.seq = any($2) order by i.seq`, tenant, seqs)
+}
+
+// Reach reads roots and everything derived from them, sources first.
+func Reach(ctx context.Context, q database.Querier, tenant int32, roots []int64) ([]Node, error) {
+	reached, err := Descendants(ctx, q, roots)
+	if err != nil {
+		return nil, err
+	}
+	return Nodes(ctx, q, tenant, reached)
+}
+
+// Change is an item whose wall was replaced.
 type Change struct {
 	Node
 	To *Wall
@@ -106,15 +121,23 @@ type Change struct {
 
 // Recompute brings the walls of roots, and of everything derived from them, up to date within tx.
 func (ws *Walls) Recompute(ctx context.Context, tx *compartments.Tx, tenant int32, roots []int64) ([]Change, error) {
+	nodes, err := Reach(ctx, tx, tenant, roots)
+	if err != nil {
+		return nil, err
+	}
+	return ws.rewall(ctx, tx, tenant, nodes, false)
+}
+
+// Erase marks nodes as erased and closes their walls for good. With each node must come all that derives from it.
+func (ws *Walls) Erase(ctx context.Context, tx *compartments.Tx, tenant int32, nodes []Node) ([]Change, error) {
+	for i := range nodes {
+		nodes[i].Closed = true
+	}
+	return ws.rewall(ctx, tx, tenant, nodes, true)
+}
+
+func (ws *Walls) rewall(ctx context.Context, tx *compartments.Tx, tenant int32, nodes []Node, erase bool) ([]Change, error) {
 	tx.MovedWalls()
-	reached, err := Descendants(ctx, tx, roots)
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := database.All[Node](ctx, tx, SelectNodes+`where i.tenant = $1 and i.seq = any($2) order by i.seq`, tenant, reached)
-	if err != nil {
-		return nil, err
-	}
 	walls, err := ws.Compute(ctx, tx, tenant, nodes)
 	if err != nil {
 		return nil, err
@@ -123,12 +146,12 @@ func (ws *Walls) Recompute(ctx context.Context, tx *compartments.Tx, tenant int3
 	var seqs []int64
 	var ids []uuid.UUID
 	for i, n := range nodes {
-		if walls[i].ID != n.Wall {
+		if erase || walls[i].ID != n.Wall {
 			changes, seqs, ids = append(changes, Change{n, walls[i]}), append(seqs, n.Seq), append(ids, walls[i].ID)
 		}
 	}
 	Store(tx, tenant, slices.Compact(walls)...)
-	tx.Queue(`update items set wall = u.wall, rev = (select rev from heads where tenant = $1)
-		from unnest($2::bigint[], $3::uuid[]) u(seq, wall) where items.seq = u.seq and items.seq = any($2)`, tenant, seqs, ids)
+	tx.Queue(`update items set wall = u.wall, erased = erased or $4, rev = (select rev from heads where tenant = $1)
+		from unnest($2::bigint[], $3::uuid[]) u(seq, wall) where items.seq = u.seq and items.seq = any($2)`, tenant, seqs, ids, erase)
 	return changes, nil
 }
