@@ -51,8 +51,8 @@ func (e *Event) Add(item, wall uuid.UUID) {
 const AnyEpoch = -1
 
 const insertSQL = `with event as (
-	insert into events (tenant, at, person, action, outcome, compartment, items, walls, detail)
-	select tenant, $2, $3, $4, $5, $6, coalesce($7::uuid[], '{}'), coalesce($8::uuid[], '{}'), $9
+	insert into events (tenant, at, person, action, outcome, compartment, items, walls, detail, epoch)
+	select tenant, $2, $3, $4, $5, $6, coalesce($7::uuid[], '{}'), coalesce($8::uuid[], '{}'), $9, epoch
 	from heads where tenant = $1 and $10::bigint in (epoch, -1) returning tenant)`
 
 // Insert returns one statement that records e if the tenant is still at epoch, and yields whether it did.
