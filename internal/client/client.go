@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -25,26 +27,53 @@ type Problem struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 	Field  string `json:"field"`
+	// RetryAfter is how long the server asked to be left alone, if it did.
+	RetryAfter time.Duration `json:"-"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
 
 // The token goes to the address that was given and to no other.
 var transport = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, ForceAttemptHTTP2: true},
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, ForceAttemptHTTP2: true, ExpectContinueTimeout: 5 * time.Second},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// Send returns the reply whatever its status. body is nil, raw bytes, or a value to send as JSON.
-func (c Client) Send(ctx context.Context, method, path string, body any) (*http.Response, error) {
-	raw, isRaw := body.([]byte)
-	if !isRaw && body != nil {
-		var err error
-		if raw, err = json.Marshal(body); err != nil {
+// largeUpload is the size from which the server is asked before it is sent a file, so that a refusal
+// arrives as one and not as a broken connection.
+const largeUpload = 1 << 20
+
+func newRequest(ctx context.Context, method, url string, body any) (*http.Request, error) {
+	switch body := body.(type) {
+	case nil:
+		return http.NewRequestWithContext(ctx, method, url, nil)
+	case []byte:
+		return http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	case *io.SectionReader:
+		request, err := http.NewRequestWithContext(ctx, method, url, io.NewSectionReader(body, 0, body.Size()))
+		if err != nil {
 			return nil, err
 		}
+		if request.ContentLength = body.Size(); body.Size() >= largeUpload {
+			request.Header.Set("Expect", "100-continue")
+		}
+		return request, nil
 	}
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(raw))
+	raw, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	request, err := newRequest(ctx, method, url, raw)
+	if err == nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	return request, err
+}
+
+// Send returns the reply whatever its status. body is nil, raw bytes, an *io.SectionReader to stream from
+// its start, or a value to send as JSON.
+func (c Client) Send(ctx context.Context, method, path string, body any) (*http.Response, error) {
+	request, err := newRequest(ctx, method, strings.TrimSuffix(c.URL, "/")+path, body)
 	if err != nil {
 		return nil, err
 	}
@@ -52,9 +81,6 @@ func (c Client) Send(ctx context.Context, method, path string, body any) (*http.
 		request.Header[name] = values
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
-	if !isRaw && body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
 	response, err := transport.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("reach Ringfence (is it serving?): %w", err)
@@ -72,6 +98,9 @@ func (c Client) Do(ctx context.Context, method, path string, body, into any) err
 	if response.StatusCode >= http.StatusMultipleChoices {
 		problem := &Problem{Status: response.StatusCode, Detail: "the server answered " + response.Status}
 		_ = json.UnmarshalRead(response.Body, problem) // a proxy's error page leaves the status to speak
+		if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
+			problem.RetryAfter = time.Duration(seconds) * time.Second
+		}
 		return problem
 	}
 	switch into := into.(type) {

@@ -1,0 +1,225 @@
+// Package ingest loads files, folders and JSON Lines into a running Ringfence.
+//
+// Every document has an external id that depends only on where it came from, so a run can be repeated or
+// interrupted at any point. Each one is stored, found unchanged, or listed as a failure. Where its label is
+// in doubt it fails: it is never stored under a wider one.
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ringfence/ringfence/internal/client"
+	"github.com/ringfence/ringfence/internal/terminal"
+	"github.com/ringfence/ringfence/labels" //nolint:depguard // pure rules, which import nothing
+)
+
+// inFlight is enough requests for the server to analyse some while it commits others.
+const inFlight = 4
+
+// Options says what to load, and under what label.
+type Options struct {
+	Paths []string
+	// Label applies to every document. Fields left out take the server's defaults.
+	Label labels.Label
+	// CompartmentFromFolder makes each folder directly under a path the compartment of all that it holds.
+	CompartmentFromFolder bool
+	// Source stands for the one path in external ids, so that they survive a move.
+	Source string
+	// IgnoreFields are the fields of JSON Lines that may be dropped.
+	IgnoreFields []string
+	// NoWait returns once the documents are stored, without waiting for their vectors.
+	NoWait bool
+	// Pause is the wait before the first retry, and between looks at the index. Half a second by default.
+	Pause time.Duration
+	// Out gets the summary and the failures. Progress gets warnings and, if it is a terminal, the bars.
+	Out, Progress io.Writer
+}
+
+// Check refuses options that contradict each other.
+func (o Options) Check() error {
+	switch field, err := o.Label.Check(); {
+	case err != nil:
+		return fmt.Errorf("the %s %w", field, err)
+	case o.CompartmentFromFolder && o.Label.Compartment != "":
+		return errors.New("give --compartment or --compartment-from-folder, not both")
+	case o.Source != "" && len(o.Paths) != 1:
+		return errors.New("--source names one file or folder")
+	case o.Source != "" && (labels.CheckID(o.Source) != nil || sourceEscaper.Replace(o.Source) != o.Source):
+		return fmt.Errorf("--source must be at most %d printable bytes, without /, # or %%", labels.MaxID)
+	}
+	return nil
+}
+
+// A load is one run.
+type load struct {
+	Options
+	server client.Client
+	person string
+	// feed is what the server held of this person's documents when the run began, by external id.
+	feed map[string]held
+	// claimed is where each external id was first met in this run.
+	claimed  map[string]place
+	requests *errgroup.Group
+	tally    *tally
+}
+
+type held struct {
+	ExternalID string       `json:"external_id"`
+	SHA256     string       `json:"sha256"`
+	Label      labels.Label `json:"label"`
+}
+
+// Run loads the documents as the client's person. It returns an error unless all of them are now stored.
+func Run(ctx context.Context, server client.Client, o Options) error {
+	if err := o.Check(); err != nil {
+		return err
+	}
+	o.Pause = cmp.Or(o.Pause, time.Second/2)
+	l := &load{Options: o, server: server, claimed: map[string]place{}, tally: newTally(o.Progress)}
+	files, err := l.gather(ctx)
+	if err != nil {
+		return err
+	}
+	if err := l.readFeed(ctx); err != nil {
+		return err
+	}
+	err = l.store(ctx, files)
+	l.tally.summarise(l.Out)
+	if err == nil && l.tally.stored+l.tally.unchanged > 0 {
+		l.awaitVectors(ctx)
+	}
+	l.tally.listFailures(l.Out)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return errors.New("interrupted; run the same command to carry on")
+	case err != nil:
+		return fmt.Errorf("stopped early; run the same command to carry on: %w", err)
+	case len(l.tally.failures) > 0:
+		return errors.New(terminal.Count(len(l.tally.failures), "failure"))
+	case l.tally.stored+l.tally.unchanged == 0:
+		return errors.New("found nothing to load")
+	}
+	return nil
+}
+
+func (l *load) readFeed(ctx context.Context) error {
+	var me struct {
+		ID string `json:"id"`
+	}
+	if err := l.get(ctx, "/v1/me", &me); err != nil {
+		return err
+	}
+	l.person, l.feed = me.ID, map[string]held{}
+	for query := (url.Values{"limit": {"200"}}); ; {
+		var page struct {
+			Items      []held `json:"items"`
+			NextCursor string `json:"next_cursor"`
+		}
+		if err := l.get(ctx, "/v1/feed?"+query.Encode(), &page); err != nil {
+			if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == "no_route" {
+				return nil
+			}
+			return fmt.Errorf("list what is already loaded: %w", err)
+		}
+		for _, h := range page.Items {
+			l.feed[h.ExternalID] = h
+		}
+		if page.NextCursor == "" {
+			return nil
+		}
+		query.Set("cursor", page.NextCursor)
+	}
+}
+
+func (l *load) get(ctx context.Context, path string, into any) error {
+	return l.server.Persist(ctx, l.Pause, http.MethodGet, path, nil, into)
+}
+
+// store reads the files in order, and keeps a few requests in flight.
+func (l *load) store(ctx context.Context, files []file) error {
+	var size int64
+	for _, f := range files {
+		size += f.size
+	}
+	l.tally.bar = newBar(l.Progress, "Storing", size, true)
+	defer l.tally.bar.clear()
+	var running context.Context
+	l.requests, running = errgroup.WithContext(ctx)
+	l.requests.SetLimit(inFlight)
+	for _, f := range files {
+		switch {
+		case running.Err() != nil:
+		case f.holdsLines():
+			l.sendLines(running, f)
+		default:
+			l.requests.Go(func() error { return l.sendFile(running, f) })
+		}
+	}
+	return cmp.Or(l.requests.Wait(), ctx.Err())
+}
+
+// failed records a request's failure against its documents, or returns an error if no other request could
+// succeed either.
+func (l *load) failed(ctx context.Context, err error, at ...place) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status == http.StatusUnauthorized {
+		return err
+	}
+	if client.Transient(err) && l.server.Do(ctx, http.MethodGet, "/v1/me", nil, nil) != nil {
+		return err
+	}
+	for _, p := range at {
+		l.tally.fail(p, err)
+	}
+	return nil
+}
+
+// added is the server's reply for one document.
+type added struct {
+	Label     labels.Label    `json:"label"`
+	Unchanged bool            `json:"unchanged"`
+	Warnings  []string        `json:"warnings"`
+	Error     *client.Problem `json:"error"`
+}
+
+// settle counts a reply, and speaks up if the label is not what the loader would expect.
+func (l *load) settle(at place, externalID string, asked labels.Label, reply added) {
+	if reply.Error != nil {
+		l.tally.fail(at, reply.Error)
+		return
+	}
+	for _, warning := range reply.Warnings {
+		l.tally.warn(at, warning)
+	}
+	before, known := l.feed[externalID]
+	relabelled := known && !same(before.Label, reply.Label)
+	switch {
+	case relabelled && !reply.Label.Narrows(before.Label):
+		l.tally.warn(at, fmt.Sprintf("was %s; is now %s", terminal.Label(before.Label), terminal.Label(reply.Label)))
+	case !l.satisfies(reply.Label, asked):
+		l.tally.warn(at, "keeps the label that it was given after loading: "+terminal.Label(reply.Label))
+	}
+	l.tally.count(reply.Unchanged, relabelled, same(reply.Label, labels.Label{Classification: reply.Label.Classification}.WithDefaults(l.person)))
+}
+
+// satisfies reports whether a document's label is the one asked for. Asking for nothing leaves any label alone.
+func (l *load) satisfies(label, asked labels.Label) bool {
+	return isBlank(asked) || same(label, asked.WithDefaults(l.person))
+}
+
+func isBlank(l labels.Label) bool {
+	return l.Classification == 0 && l.Compartment == "" && l.Owners == nil
+}
+
+func same(a, b labels.Label) bool { return a.Narrows(b) && b.Narrows(a) }
