@@ -30,7 +30,8 @@ const noWall wallID = 0
 // concurrent use, and a search sees each Put, Move and Remove wholly or not at all.
 type Index struct {
 	// mu is held briefly: a search notes which slots it may see, and ranks them without it.
-	mu        sync.RWMutex
+	// A read-write lock would let only one write through for each round of busy searches.
+	mu        sync.Mutex
 	segments  []*segment
 	tail      *segment // the open segment that Put appends to, if any
 	walls     []Wall   // only ever appended to

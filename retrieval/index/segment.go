@@ -3,7 +3,6 @@ package index
 import (
 	"cmp"
 	"slices"
-	"sync/atomic"
 )
 
 const (
@@ -17,7 +16,7 @@ type segment struct {
 	// Guarded by the index's lock.
 	walls   []wallID
 	removed int
-	runs    atomic.Pointer[[]run] // nil when walls has changed
+	runs    *runs // nil when walls has changed
 
 	ids      []passageID
 	firsts   []uint16 // the first of each item's consecutive slots, by item and then newest first
@@ -41,12 +40,6 @@ func (p passageID) compare(q passageID) int {
 		return cmp.Compare(p.item, q.item)
 	}
 	return cmp.Compare(p.ordinal, q.ordinal)
-}
-
-// A run is consecutive slots behind one wall.
-type run struct {
-	wall       wallID
-	from, last uint16
 }
 
 func newOpenSegment() *segment { return &segment{journal: new(journal), arena: new(arena)} }
@@ -103,8 +96,8 @@ func (s *segment) place(wall wallID) {
 		s.removed++
 	}
 	s.walls = append(s.walls, wall)
-	if runs := s.runs.Load(); runs != nil {
-		*runs = appendRun(*runs, wall, slot)
+	if s.runs != nil {
+		s.runs.add(wall, slot)
 	}
 }
 
@@ -130,34 +123,16 @@ func (s *segment) move(item int64, wall wallID) bool {
 	if wall == noWall {
 		s.removed += slot - first
 	}
-	s.runs.Store(nil)
+	s.runs = nil
 	return true
 }
 
-func appendRun(runs []run, wall wallID, slot int) []run {
-	if n := len(runs); n > 0 && runs[n-1].wall == wall {
-		runs[n-1].last = uint16(slot)
-		return runs
-	}
-	return append(runs, run{wall, uint16(slot), uint16(slot)})
-}
-
-// admit adds to mask the slots behind the given walls, and counts them.
-func (s *segment) admit(walls, mask bitmap) int {
-	runs := s.runs.Load()
-	if runs == nil {
-		runs = new([]run)
+func (s *segment) currentRuns() *runs {
+	if s.runs == nil {
+		s.runs = new(runs)
 		for slot, wall := range s.walls {
-			*runs = appendRun(*runs, wall, slot)
-		}
-		s.runs.Store(runs)
-	}
-	n := 0
-	for _, r := range *runs {
-		if walls.has(int(r.wall)) {
-			mask.addRange(uint(r.from), uint(r.last))
-			n += int(r.last-r.from) + 1
+			s.runs.add(wall, slot)
 		}
 	}
-	return n
+	return s.runs
 }

@@ -69,7 +69,7 @@ type origin struct {
 // rewrite replaces segments with a sealed one that holds their live passages.
 func (x *Index) rewrite(sources []*segment) {
 	var origins []origin
-	x.mu.RLock()
+	x.mu.Lock()
 	width := paddedWidth(x.dimension)
 	for i, s := range sources {
 		for slot, wall := range s.walls {
@@ -78,7 +78,7 @@ func (x *Index) rewrite(sources []*segment) {
 			}
 		}
 	}
-	x.mu.RUnlock()
+	x.mu.Unlock()
 	slices.SortFunc(origins, func(a, b origin) int {
 		if a.wall != b.wall {
 			return cmp.Compare(a.wall, b.wall)

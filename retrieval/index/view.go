@@ -38,14 +38,14 @@ var views = sync.Pool{New: func() any { return new(view) }}
 // view notes what a scope can see now, for a query with the given terms.
 func (x *Index) view(scope *Scope, terms []mention) *view {
 	// A new scope has many walls to ask about, and writes need not wait for that.
-	x.mu.RLock()
+	x.mu.Lock()
 	walls := x.walls
-	x.mu.RUnlock()
+	x.mu.Unlock()
 	scope.among(walls)
 
 	v := views.Get().(*view)
-	x.mu.RLock()
-	defer x.mu.RUnlock()
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	admitted := scope.among(x.walls)
 	v.dimension = x.dimension
 	words := 0
@@ -62,7 +62,7 @@ func (x *Index) view(scope *Scope, terms []mention) *view {
 	}
 	for _, s := range x.segments {
 		p := part{segment: s, visible: mask(s), ids: s.ids, rows: s.rows, signs: s.signs}
-		n := s.admit(admitted, p.visible)
+		n := s.currentRuns().admit(admitted, p.visible)
 		if n == 0 {
 			continue
 		}
