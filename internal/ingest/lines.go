@@ -90,6 +90,11 @@ func (l *load) sendLines(ctx context.Context, f file) {
 		if len(line) == 0 {
 			continue
 		}
+		// A nested object on a line of its own would be stored without the label above it.
+		if at.line == 1 && (string(line) == "[" || string(line) == "{") {
+			l.tally.fail(place{path: f.path}, errors.New("is indented JSON, not JSON Lines, which has one whole object on each line; jq -c converts it"))
+			return
+		}
 		d, err := parser.parse(line)
 		if err == nil {
 			err = l.claim(d.ExternalID, at)

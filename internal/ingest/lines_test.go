@@ -72,6 +72,7 @@ func TestABadLineFailsAloneAndNeverWidens(t *testing.T) {
 		{`{"id": "good", "text": "secret", "compartment": "b"}`, "has the same id as feed.jsonl, line 1"},
 		{`{"text": "secret`, "is not valid JSON"},
 		{"{\"text\": \"secret \xa3\"}", "is not UTF-8"},
+		{`{"text": "secret"},`, "has more after its object"},
 		{`["secret"]`, "is not a JSON object"},
 		{`{"title": "secret"}`, "text: is required"},
 		{`{"text": "secret\u0000"}`, "text: must not hold a NUL"},
@@ -81,7 +82,7 @@ func TestABadLineFailsAloneAndNeverWidens(t *testing.T) {
 	}
 	o.write("feed.jsonl", append(lines, `{"text": "last", "year": 1998}`)...)
 	out := o.load(Options{Paths: []string{"feed.jsonl"}, Label: labels.Label{Owners: []labels.Owner{labels.Everyone}}, IgnoreFields: []string{"year"}},
-		append(want, "2 stored", "error: 18 failures")...)
+		append(want, "2 stored", "error: 19 failures")...)
 	equal(t, "text in the report", strings.Contains(out, "secret"), false)
 	equal(t, "Ann", texts(o.ann), "[first last]")
 	equal(t, "Bob", texts(o.bob), "[last]")
@@ -111,12 +112,14 @@ func TestLinesKeepTheirIdentity(t *testing.T) {
 	equal(t, "by the new title", len(o.ann.Find("renamed")), 1)
 }
 
-func TestADamagedArchiveIsAFailure(t *testing.T) {
+func TestAnUnreadableFileIsAFailure(t *testing.T) {
 	o := newOffice(t, apitest.Options{})
 	whole := o.gzipped(numbered(100))
 	o.write("cut.jsonl.gz", whole[:len(whole)/2])
 	o.write("plain.jsonl.gz", numbered(1))
-	o.load(paths("."), "cannot be read from here on", "plain.jsonl.gz: is not a gzip file", "error: 2 failures")
+	o.write("nested.json", "{", `"compartment": "a", "items": [`, `{"text": "nested"}`, "]}")
+	o.load(paths("."), "cannot be read from here on", "plain.jsonl.gz: is not a gzip file", "nested.json: is indented JSON", "error: 3 failures")
+	equal(t, "from inside another object", texts(o.loader), "[]")
 	o.load(paths(".", "missing"), "error: missing: no such file")
 	o.load(paths(t.TempDir()), "error: found nothing to load")
 }

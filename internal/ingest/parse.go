@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
@@ -108,12 +109,15 @@ func (i *id) UnmarshalJSON(value []byte) error {
 
 func malformed(line []byte, err error) error {
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	_, inFirstValue := jsontext.NewDecoder(bytes.NewReader(line)).ReadValue()
 	switch {
 	case !utf8.Valid(line):
 		return errors.New("is not UTF-8; save the file in that encoding")
 	case isSyntax && errors.Is(err, jsontext.ErrDuplicateName):
 		return fmt.Errorf("gives the field %.60q twice", syntax.JSONPointer.LastToken())
-	case isSyntax && line[0] == '{' && len(line) > 1:
+	case line[0] == '{' && inFirstValue == nil:
+		return errors.New("has more after its object, such as a comma, or a carriage return without a line feed")
+	case isSyntax && line[0] == '{':
 		return fmt.Errorf("is not valid JSON, at byte %d", syntax.ByteOffset+1)
 	}
 	return errors.New("is not a JSON object; JSON Lines has one whole object on each line")
