@@ -2,6 +2,7 @@ package lineage
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/google/uuid"
@@ -60,9 +61,9 @@ func Descendants(ctx context.Context, q database.Querier, roots []int64) ([]int6
 func (ws *Walls) Compute(ctx context.Context, q database.Querier, tenant int32, nodes []Node) ([]*Wall, error) {
 	known := make(map[int64]Source, len(nodes))
 	var outside []int64
-	var needed []uuid.UUID
+	needed := map[uuid.UUID]bool{}
 	for _, n := range nodes {
-		known[n.Seq], needed = n.Source, append(needed, n.Fixed, n.Wall)
+		known[n.Seq], needed[n.Fixed], needed[n.Wall] = n.Source, true, true
 		for _, seq := range n.Sources {
 			if _, ok := known[seq]; !ok {
 				known[seq], outside = Source{}, append(outside, seq)
@@ -74,29 +75,61 @@ func (ws *Walls) Compute(ctx context.Context, q database.Querier, tenant int32, 
 		return nil, err
 	}
 	for _, s := range others {
-		known[s.Seq], needed = s, append(needed, s.Wall)
+		known[s.Seq], needed[s.Wall] = s, true
 	}
-	if err := ws.Load(ctx, q, tenant, needed...); err != nil {
+	if err := ws.Load(ctx, q, tenant, slices.Collect(maps.Keys(needed))...); err != nil {
 		return nil, err
 	}
 	walls := make([]*Wall, len(nodes))
+	// Thousands of turns have the same inputs, and working out a wall costs far more than looking it up.
+	computed := map[inputs]*Wall{}
 	var sources []Source
 	for i, n := range nodes {
-		fixed := ws.Get(n.Fixed).Wall
-		w := fixed
-		if n.Kind != Document {
-			sources = sources[:0]
-			for _, seq := range n.Sources {
-				sources = append(sources, known[seq])
-			}
-			w = labels.InForce(n.Author, n.Shared, fixed, ws.Seen(n.Conversation, sources))
+		sources = sources[:0]
+		for _, seq := range n.Sources {
+			sources = append(sources, known[seq])
 		}
-		w.Closed = w.Closed || fixed.Closed || n.Closed
-		walls[i] = ws.Intern(tenant, n.Kind, w)
+		key := n.inputs(sources)
+		if computed[key] == nil {
+			computed[key] = ws.compute(tenant, n, sources)
+		}
+		walls[i] = computed[key]
 		n.Wall = walls[i].ID
 		known[n.Seq] = n.Source
 	}
 	return walls, nil
+}
+
+func (ws *Walls) compute(tenant int32, n Node, sources []Source) *Wall {
+	fixed := ws.Get(n.Fixed).Wall
+	w := fixed
+	if n.Kind != Document {
+		w = labels.InForce(n.Author, n.Shared, fixed, ws.Seen(n.Conversation, sources))
+	}
+	w.Closed = w.Closed || fixed.Closed || n.Closed
+	return ws.Intern(tenant, n.Kind, w)
+}
+
+// inputs is everything that compute reads.
+type inputs struct {
+	kind           Kind
+	author         string
+	fixed          uuid.UUID
+	closed, shared bool
+	// sources has each source's wall, and whether it is in the item's own conversation.
+	sources string
+}
+
+func (n Node) inputs(sources []Source) inputs {
+	encoded := make([]byte, 0, 17*len(sources))
+	for _, s := range sources {
+		place := byte('-')
+		if s.Conversation == n.Conversation {
+			place = '='
+		}
+		encoded = append(append(encoded, s.Wall[:]...), place)
+	}
+	return inputs{n.Kind, n.Author, n.Fixed, n.Closed, n.Shared, string(encoded)}
 }
 
 // Nodes reads items in order of seq.
