@@ -19,6 +19,7 @@ import (
 type commands struct {
 	Search  searchCommand  `cmd:"" help:"Time filtered search against Postgres with pgvector."`
 	Turns   turnsCommand   `cmd:"" help:"Time storing and reloading turns against a plain HTTP handler."`
+	Walls   wallsCommand   `cmd:"" help:"Time screens, relabelling and erasure in a large store."`
 	Quality qualityCommand `cmd:"" help:"Score search on a folder in BEIR's layout."`
 }
 
