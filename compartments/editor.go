@@ -33,6 +33,7 @@ type Editor struct {
 	chart     Chart
 	charted   bool // chart is this editor's own copy
 	standings map[string]*Standing
+	before    map[string]Standing // everyone, as Roster found them
 }
 
 // Edit runs fn as one Change.
