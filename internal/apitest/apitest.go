@@ -44,10 +44,17 @@ type Server struct {
 	*api.API
 	URL, Database string
 
-	t    testing.TB
-	mu   sync.Mutex
-	logs bytes.Buffer
+	t testing.TB
+	*logs
 }
+
+type logs struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+// For returns the same instance, reporting its failures to a subtest.
+func (s Server) For(t testing.TB) *Server { s.t = t; return &s }
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -65,7 +72,7 @@ func Start(t testing.TB, o Options) *Server {
 	if o.Ceiling == 0 {
 		o.Ceiling = labels.Privileged
 	}
-	s := &Server{t: t, Database: o.Database}
+	s := &Server{t: t, Database: o.Database, logs: new(logs)}
 	pool, err := database.Open(t.Context(), o.Database)
 	must(t, err)
 	t.Cleanup(pool.Close)
@@ -94,17 +101,17 @@ func Start(t testing.TB, o Options) *Server {
 }
 
 // Write takes the server's log.
-func (s *Server) Write(p []byte) (int, error) {
+func (s *logs) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.logs.Write(p)
+	return s.text.Write(p)
 }
 
 // Logs is everything that the server has logged.
-func (s *Server) Logs() string {
+func (s *logs) Logs() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.logs.String()
+	return s.text.String()
 }
 
 // TablesHolding returns the tables in which marker appears, as text or as bytes.
@@ -143,7 +150,14 @@ func (f *Firm) As(id string) Person {
 	f.t.Helper()
 	bearer, err := f.Directory.IssueToken(f.t.Context(), token.Identity{Tenant: f.Name, Person: id}, time.Hour)
 	must(f.t, err)
-	return Person{Client: client.Client{URL: f.URL, Token: bearer}, ID: id, t: f.t}
+	p := f.Bearer(bearer)
+	p.ID = id
+	return p
+}
+
+// Bearer calls with any token, good or bad.
+func (s *Server) Bearer(token string) Person {
+	return Person{Client: client.Client{URL: s.URL, Token: token}, t: s.t}
 }
 
 // Person adds someone with the highest ceiling, and signs them in.
@@ -282,6 +296,12 @@ func (j JSON) Str(path string) string {
 		return fmt.Sprint(value)
 	}
 	return ""
+}
+
+// Object is Get for an object. It is nil if there is none.
+func (j JSON) Object(path string) JSON {
+	object, _ := j.Get(path).(map[string]any)
+	return object
 }
 
 // List returns the objects of a list.
