@@ -134,6 +134,9 @@ func (ch Chart) matters(client string) []Compartment {
 	return found
 }
 
+// covered returns a compartment and the matters under it.
+func (ch Chart) covered(id string) []Compartment { return append(ch.matters(id), ch[id]) }
+
 func (c *Caller) manages(compartment Compartment) bool {
 	return slices.Contains(compartment.Managers, c.person) || slices.Contains(c.view.chart[compartment.Client].Managers, c.person)
 }

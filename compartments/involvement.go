@@ -2,6 +2,9 @@ package compartments
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ringfence/ringfence/internal/audit"
@@ -18,11 +21,53 @@ type Involvement struct {
 	Since *time.Time `json:"since"`
 }
 
-// involve brings the record of whether s has ever been cleared for c up to date with their ties.
-// What has happened stands; only an involvement that lies in the future can move or go.
-func (e *Editor) involve(s *Standing, c Compartment) {
-	if was, ok := s.Involved[c.ID]; ok && !was.After(e.now) {
-		return
+// around returns, by id, the compartments with every other in their disputes. A change to one side can
+// release or hold back a clearance on any other.
+func (ch Chart) around(changed ...Compartment) []Compartment {
+	found := map[string]Compartment{}
+	for _, c := range changed {
+		found[c.ID] = ch[c.ID]
+		if c.Dispute == "" {
+			continue
+		}
+		for id, other := range ch {
+			if other.Dispute == c.Dispute {
+				found[id] = other
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(found), func(a, b Compartment) int { return strings.Compare(a.ID, b.ID) })
+}
+
+// involveAll settles s's involvements in compartments that may oppose each other. It ends because an
+// involvement gives way only to one that begins no later.
+func (e *Editor) involveAll(s *Standing, affected []Compartment) {
+	for moved := true; moved; {
+		moved = false
+		for _, c := range affected {
+			moved = e.involve(s, c) || moved
+		}
+	}
+}
+
+func (e *Editor) involved(s *Standing, compartment string) bool {
+	since, ok := s.Involved[compartment]
+	return ok && !since.After(e.now)
+}
+
+// involveIfOpen records that s is in an open compartment, before a change that may take them out of it,
+// in case it later becomes a side.
+func (e *Editor) involveIfOpen(s *Standing, c Compartment) {
+	if c.Open && !s.screened(c) && !e.involved(s, c.ID) {
+		e.setInvolved(s, c.ID, &e.now)
+	}
+}
+
+// involve brings the record of whether s has ever been cleared for c up to date with their ties, and reports
+// whether it moved. What has happened stands; only an involvement that lies in the future can move or go.
+func (e *Editor) involve(s *Standing, c Compartment) bool {
+	if e.involved(s, c.ID) {
+		return false
 	}
 	var since *time.Time
 	for _, target := range []string{c.ID, c.Client} {
@@ -36,17 +81,17 @@ func (e *Editor) involve(s *Standing, c Compartment) {
 			since = &begins
 		}
 	}
-	if s.screened(c) || s.opposed(e.chart, c, endOfTime) {
+	if since != nil && (s.screened(c) || s.opposed(e.chart, c, *since)) {
 		since = nil
 	}
-	e.setInvolved(s, c.ID, since)
+	return e.setInvolved(s, c.ID, since)
 }
 
-func (e *Editor) setInvolved(s *Standing, compartment string, since *time.Time) {
+func (e *Editor) setInvolved(s *Standing, compartment string, since *time.Time) (moved bool) {
 	was, had := s.Involved[compartment]
 	switch {
 	case since == nil && !had, since != nil && had && since.Equal(was):
-		return
+		return false
 	case since == nil:
 		delete(s.Involved, compartment)
 		e.Queue(`delete from involvements where tenant = $1 and person = $2 and compartment = $3`, e.caller.tenant.id, s.Person.ID, compartment)
@@ -56,22 +101,20 @@ func (e *Editor) setInvolved(s *Standing, compartment string, since *time.Time) 
 			e.caller.tenant.id, s.Person.ID, compartment, *since)
 	}
 	e.Record(audit.Event{Action: InvolvementPut, Compartment: compartment, Detail: Involvement{s.Person.ID, since}})
+	return true
 }
 
-// involveAfter updates involvements for a compartment that was put. Closing an open one involves everyone
-// whom it was open to, in case it later becomes a side.
+// involveAfter updates involvements for a compartment that was put. An open one can shut people out by
+// closing, or by moving under a client that they are screened from.
 func (e *Editor) involveAfter(ctx context.Context, old, next Compartment) error {
-	closing := old.Open && !next.Open
+	closing := old.Open && (!next.Open || old.Client != next.Client)
 	if !closing && old.Client == next.Client && old.Dispute == next.Dispute && old.Side == next.Side {
 		return nil
 	}
-	// Any clearance in the dispute may have been held back by the side that has just changed.
-	affected := []Compartment{next}
-	targets := []string{next.ID, next.Client, old.Client}
-	for _, c := range e.chart {
-		if old.Dispute != "" && c.Dispute == old.Dispute && c.ID != next.ID {
-			affected, targets = append(affected, c), append(targets, c.ID, c.Client)
-		}
+	old.ID = next.ID // a new compartment has no old self
+	affected, targets := e.chart.around(old, next), []string{old.Client}
+	for _, c := range affected {
+		targets = append(targets, c.ID, c.Client)
 	}
 	people, err := database.Column[string](ctx, e, `select id from people where tenant = $1 and
 		($2 or id in (select person from ties where tenant = $1 and kind = 'clearance' and target = any($3))) order by id`,
@@ -84,12 +127,10 @@ func (e *Editor) involveAfter(ctx context.Context, old, next Compartment) error 
 		if err != nil {
 			return err
 		}
-		if was, ok := s.Involved[next.ID]; closing && !s.screened(old) && (!ok || was.After(e.now)) {
-			e.setInvolved(s, next.ID, &e.now)
+		if closing {
+			e.involveIfOpen(s, old)
 		}
-		for _, c := range affected {
-			e.involve(s, c)
-		}
+		e.involveAll(s, affected)
 	}
 	return nil
 }

@@ -77,6 +77,9 @@ func (e *Editor) PutPerson(ctx context.Context, id string, f PersonFields) (Pers
 	if err := firstError(c.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
 		return Person{}, err
 	}
+	if slices.Contains(f.Roles, "") {
+		return Person{}, refusal.Bad("roles", "must not hold null")
+	}
 	p := Person{ID: id, Name: f.Name, Classification: max(f.Classification, labels.Public), Roles: sorted(f.Roles), Active: f.Active == nil || *f.Active}
 	if id == c.person {
 		if p.Classification > c.view.Person.Classification {

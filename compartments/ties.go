@@ -54,10 +54,8 @@ func (t Terms) current(at time.Time) bool {
 
 // check also brings the dates to the precision that is stored.
 func (t *Terms) check(kind TieKind) error {
-	for _, edge := range []**time.Time{&t.ValidFrom, &t.ValidUntil} {
-		if *edge != nil {
-			*edge = new((*edge).UTC().Truncate(time.Microsecond))
-		}
+	if err := firstError(storable("valid_from", &t.ValidFrom), storable("valid_until", &t.ValidUntil)); err != nil {
+		return err
 	}
 	switch {
 	case (kind == Screen || kind == Waiver) && (t.ValidFrom != nil || t.ValidUntil != nil):
@@ -68,6 +66,18 @@ func (t *Terms) check(kind TieKind) error {
 		return refusal.Required("reason", t.Reason, MaxReason)
 	}
 	return refusal.Text("reason", t.Reason, MaxReason)
+}
+
+// storable refuses the zero time, which the audit log would take for no date, and years that RFC 3339 cannot hold.
+func storable(field string, edge **time.Time) error {
+	if *edge == nil {
+		return nil
+	}
+	*edge = new((*edge).UTC().Truncate(time.Microsecond))
+	if year := (*edge).Year(); year < 1000 || year > 9999 {
+		return refusal.Bad(field, "must be in the years 1000 to 9999, in UTC; leave it out for no limit")
+	}
+	return nil
 }
 
 // keeps admits a holder of one of the roles to the ties of a target, and a compartment's managers to its clearances.
@@ -123,6 +133,11 @@ func (e *Editor) PutTie(ctx context.Context, kind TieKind, target string, m Memb
 	if kind != Screen && m.Person == e.caller.person {
 		return tie, refusal.Denied("nobody may give themselves a key, clearance or waiver; ask another admin").In(compartmentOf(kind, target))
 	}
+	if kind == Screen {
+		for _, c := range e.chart.covered(target) {
+			e.involveIfOpen(s, c)
+		}
+	}
 	s.Ties[Link{kind, target}] = tie
 	e.Queue(`insert into ties (tenant, kind, `+tieColumns+`) values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		on conflict (tenant, kind, target, person) do update set valid_from = $5, valid_until = $6, reason = $7, decided_by = $8, decided_at = $9`,
@@ -147,16 +162,23 @@ func (e *Editor) retied(s *Standing, kind TieKind, verb string, tie Tie) error {
 	if kind == Holder {
 		return nil
 	}
-	covered := append(e.chart.matters(tie.Target), e.chart[tie.Target])
+	covered, clears := e.chart.covered(tie.Target), kind == Clearance && verb == ".put"
+	// Letting someone in to a client lets them in to its matters, so it is a use of the role on each.
+	if (clears || kind == Screen && verb == ".delete") && slices.ContainsFunc(covered, e.caller.view.screened) {
+		return errScreened(tie.Target)
+	}
 	for _, c := range covered {
 		// A clearance on a client does not reach a matter that the person is screened from.
 		reaches := c.ID == tie.Target || !s.screened(c)
-		if kind == Clearance && verb == ".put" && reaches && s.opposed(e.chart, c, endOfTime) {
+		if clears && reaches && s.opposed(e.chart, c, endOfTime) {
 			return refusal.New(refusal.Conflict, "opposing_side",
 				"%q has been cleared for an opposing side; an admin must record a waiver first", tie.Person).In(c.ID)
 		}
-		e.involve(s, c)
+		if clears {
+			e.involve(s, c)
+		}
 	}
+	e.involveAll(s, e.chart.around(covered...))
 	return nil
 }
 
@@ -188,6 +210,9 @@ func (e *Editor) ReplaceTeam(ctx context.Context, compartment string, team []Mem
 			return nil, refusal.Bad("members", "names %q twice", m.Person)
 		}
 		named[m.Person] = true
+		if err := m.check(Clearance); err != nil {
+			return nil, err
+		}
 		if at := slices.IndexFunc(old, func(t Tie) bool { return t.Person == m.Person }); at >= 0 && old[at].SameDates(m.Terms) {
 			ties[i] = old[at]
 			continue
