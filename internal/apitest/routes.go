@@ -1,8 +1,13 @@
 package apitest
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
 // Route is one operation of the OpenAPI document.
@@ -50,4 +55,44 @@ func (r Route) Success() JSON {
 		}
 	}
 	return nil
+}
+
+// Contract returns a check that the reply to a request, such as "GET /v1/me", is as the OpenAPI document says.
+func (s *Server) Contract() func(request string, r Reply) error {
+	s.t.Helper()
+	routes, compiler := s.Routes(), jsonschema.NewCompiler()
+	compiler.AssertFormat()
+	must(s.t, compiler.AddResource("urn:openapi", map[string]any(routes[0].document)))
+	schemas := map[string]*jsonschema.Schema{}
+	for _, route := range routes {
+		for status := range route.Operation.Object("responses") {
+			for mediaType, content := range route.Operation.Object("responses." + status + ".content") {
+				schema := JSON(content.(map[string]any)).Object("schema")
+				if ref := schema.Str("$ref"); ref != "" && strings.HasSuffix(mediaType, "json") {
+					compiled, err := compiler.Compile("urn:openapi" + ref)
+					must(s.t, err)
+					schemas[route.Pattern+" "+status] = compiled
+				}
+			}
+			if key := route.Pattern + " " + status; schemas[key] == nil {
+				schemas[key] = nil // documented, but not as JSON
+			}
+		}
+	}
+	return func(request string, r Reply) error {
+		method, target, _ := strings.Cut(request, " ")
+		path, _, _ := strings.Cut(target, "?")
+		status := strconv.Itoa(r.Status)
+		if r.Status >= 400 {
+			status = "default"
+		}
+		schema, documented := schemas[method+" "+s.Find(chi.NewRouteContext(), method, path)+" "+status]
+		switch {
+		case !documented:
+			return fmt.Errorf("%s: status %d is not documented", request, r.Status)
+		case schema == nil:
+			return nil
+		}
+		return schema.Validate(map[string]any(r.JSON))
+	}
 }

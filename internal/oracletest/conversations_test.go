@@ -132,6 +132,7 @@ func (h *history) search(person string, c *oracle.Conversation, mode string, lim
 		h.same("a result's label", result.Get("label"), wire(now.InForce(allowed[at])))
 		h.same("a result's title", result.Str("title"), allowed[at].Title)
 		c.Give(allowed[at])
+		h.show(person, allowed[at])
 		allowed = slices.Delete(allowed, at, at+1)
 	}
 	c.Asked = append(c.Asked, scoped)

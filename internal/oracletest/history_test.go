@@ -36,9 +36,12 @@ var (
 type history struct {
 	*oracle.World
 	t         *testing.T
+	seed      uint64
 	rand      *rand.Rand
 	firm      *apitest.Firm
 	instances []*apitest.Server
+	contract  func(request string, r apitest.Reply) error
+	shown     []disclosure
 	callers   map[string]apitest.Person
 	byID      map[string]*oracle.Item
 	// threads are the conversations that operations choose from; the rest were opened by checks.
@@ -62,7 +65,7 @@ var (
 	}
 	onItems = []operation{
 		{9, (*history).addDocument}, {4, (*history).addVersion}, {5, (*history).addNote},
-		{6, (*history).relabel}, {2, (*history).withdraw}, {2, (*history).restore},
+		{6, (*history).relabel}, {2, (*history).withdraw}, {2, (*history).restore}, {1, (*history).erase},
 		{7, (*history).openConversation}, {3, (*history).share}, {8, (*history).retrieve}, {16, (*history).addTurn},
 	}
 )
@@ -73,6 +76,7 @@ func histories(t *testing.T, count uint64, length int, operations []operation, a
 	first := apitest.Start(t, o)
 	o.Database = first.Database
 	second := apitest.Start(t, o)
+	contract := first.Contract()
 	var deck []func(*history)
 	for _, op := range operations {
 		deck = append(deck, slices.Repeat([]func(*history){op.run}, op.weight)...)
@@ -80,7 +84,7 @@ func histories(t *testing.T, count uint64, length int, operations []operation, a
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			h := newHistory(t, seed, first.For(t), second)
+			h := newHistory(t, seed, contract, first.For(t), second)
 			for step := 1; step <= length; step++ {
 				pick(h, deck)(h)
 				after(h, step)
@@ -109,10 +113,13 @@ func TestClientsSidesAndWaiversAgreeWithTheOracle(t *testing.T) {
 	})
 }
 
-func newHistory(t *testing.T, seed uint64, instances ...*apitest.Server) *history {
-	h := &history{World: oracle.NewWorld(), t: t, rand: rand.New(rand.NewPCG(seed, 0)), firm: instances[0].Firm(),
-		instances: instances, met: map[string]int{}, callers: map[string]apitest.Person{}, byID: map[string]*oracle.Item{}}
+func newHistory(t *testing.T, seed uint64, contract func(string, apitest.Reply) error, instances ...*apitest.Server) *history {
+	h := &history{World: oracle.NewWorld(), t: t, seed: seed,
+		rand: rand.New(rand.NewPCG(seed, 0)), firm: instances[0].Firm(),
+		instances: instances,
+		contract:  contract, met: map[string]int{}, callers: map[string]apitest.Person{}, byID: map[string]*oracle.Item{}}
 	h.callers["root"], h.People["root"] = h.firm.Root, oracle.Person{Ceiling: 3, Active: true, Roles: []string{"admin"}}
+	h.callers["rita"], h.People["rita"] = h.firm.Person("rita", "reviewer"), oracle.Person{Ceiling: 3, Active: true}
 	for id, roles := range map[string][]string{"ann": nil, "bob": nil, "cat": {"loader"}, "dan": {"admin"}} {
 		h.callers[id], h.People[id] = h.firm.Person(id, roles...), oracle.Person{Ceiling: 3, Active: true, Roles: roles}
 	}
@@ -193,6 +200,9 @@ func (h *history) call(person, request string, body any, want ...int) apitest.Re
 	r := h.callers[person].On(pick(h, h.instances)).Call(request, body)
 	if !slices.Contains(want, r.Status) {
 		h.fail("%s %v as %s: %d %s, want %v", request, body, person, r.Status, r.Body, want)
+	}
+	if err := h.contract(request, r); err != nil {
+		h.fail("%s: %s is not as documented: %v", request, r.Body, err)
 	}
 	return r
 }

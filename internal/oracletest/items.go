@@ -137,10 +137,12 @@ func (m Moment) derive(item *Item, own []Label) Label {
 	var candidates []string
 	for _, l := range all {
 		derived.Classification = max(derived.Classification, l.Classification)
-		if m.outranks(l.Compartment, derived.Compartment) {
-			derived.Compartment = l.Compartment
-		}
 		candidates = append(candidates, l.Owners...)
+	}
+	for _, compartment := range item.Compartments() { // in order of id, so a tie goes to the smaller
+		if derived.Compartment == "" || m.Compartments[compartment].Sensitivity > m.Compartments[derived.Compartment].Sensitivity {
+			derived.Compartment = compartment
+		}
 	}
 	for _, owner := range distinct(candidates) {
 		if !slices.ContainsFunc(all, func(l Label) bool { return !l.Keeps(owner) }) {
@@ -159,14 +161,6 @@ func (m Moment) derive(item *Item, own []Label) Label {
 // Keeps reports whether an owner survives intersection with the label's owners.
 func (l Label) Keeps(owner string) bool {
 	return l.Owners == nil || slices.Contains(l.Owners, Everyone) || slices.Contains(l.Owners, owner)
-}
-
-func (m Moment) outranks(a, b string) bool {
-	if a == "" || b == "" {
-		return b == ""
-	}
-	x, y := m.Compartments[a].Sensitivity, m.Compartments[b].Sensitivity
-	return x > y || x == y && a < b
 }
 
 // Reads reports whether a person can read an item.

@@ -61,7 +61,7 @@ func (h *history) naming(person string, l oracle.Label) []rule {
 // draft gives a new item a title and a text that share a marker found nowhere else.
 func (h *history) draft(kind, author string) *oracle.Item {
 	h.texts++
-	marker := fmt.Sprintf("zq%dq", h.texts)
+	marker := fmt.Sprintf("zq%dx%dq", h.seed, h.texts)
 	item := &oracle.Item{Kind: kind, Author: author, Title: "re " + marker, Text: pick(h, topics) + " " + pick(h, topics) + " " + marker}
 	item.Versions = &[]*oracle.Item{item}
 	return item

@@ -15,11 +15,12 @@ import (
 // A read path is held to the oracle for one person: as a whole, item by item or conversation by conversation.
 var (
 	wholePaths = map[string]func(*history, oracle.Moment, string){
-		"GET /v1/me":            (*history).checkMe,
-		"GET /v1/items":         (*history).checkList,
-		"GET /v1/conversations": (*history).checkConversations,
-		"POST /v1/retrieve":     (*history).checkSearch,
-		"POST /v1/turns/check":  (*history).checkTurns,
+		"GET /v1/me":               (*history).checkMe,
+		"GET /v1/items":            (*history).checkList,
+		"GET /v1/conversations":    (*history).checkConversations,
+		"GET /v1/reviews/exposure": (*history).checkExposure,
+		"POST /v1/retrieve":        (*history).checkSearch,
+		"POST /v1/turns/check":     (*history).checkTurns,
 	}
 	itemPaths = map[string]func(*history, oracle.Moment, string, *oracle.Item){
 		"GET /v1/items/{id}":       (*history).checkItem,
@@ -40,6 +41,7 @@ var contentless = []string{
 	"GET /v1/compartments", "GET /v1/compartments/{id}", "GET /v1/compartments/{id}/clearances", "GET /v1/compartments/{id}/clearances/{person}",
 	"GET /v1/compartments/{id}/screens", "GET /v1/compartments/{id}/screens/{person}",
 	"GET /v1/compartments/{id}/waivers", "GET /v1/compartments/{id}/waivers/{person}", "GET /v1/index",
+	"GET /v1/erasures", "GET /v1/erasures/{id}", "GET /v1/holds", "GET /v1/holds/{id}",
 }
 
 func TestNoRouteEscapesTheOracle(t *testing.T) {
@@ -106,7 +108,7 @@ func (h *history) checkPaths(now oracle.Moment, person string, whole []string, i
 	}
 }
 
-var markers = regexp.MustCompile(`zq\d+q`)
+var markers = regexp.MustCompile(`zq\d+x\d+q`)
 
 // read is call for a request that changes nothing. Whatever the route, each marker in the reply must be
 // that of an item which the person can read.
@@ -151,8 +153,9 @@ func (h *history) sameLabel(now oracle.Moment, got JSON, item *oracle.Item) {
 	h.same("the notice of "+item.ID, got.Get("notice"), notice)
 }
 
-func (h *history) sameItem(now oracle.Moment, got JSON, item *oracle.Item) {
+func (h *history) sameItem(now oracle.Moment, person string, got JSON, item *oracle.Item) {
 	h.t.Helper()
+	h.show(person, item)
 	h.same("item", each([]string{"id", "kind", "title", "text"}, got.Str), []string{item.ID, item.Kind, item.Title, item.Text})
 	h.sameLabel(now, got, item)
 }
@@ -167,6 +170,7 @@ func (h *history) sameTurn(now oracle.Moment, person string, got JSON, turn *ora
 	if person != turn.Author {
 		h.met["colleague's turn"]++
 	}
+	h.show(person, turn)
 	h.same("turn", each([]string{"id", "status", "question", "answer"}, got.Str), []string{turn.ID, "stored", turn.Title, turn.Text})
 	h.same("the sources of "+turn.ID, got.Each("sources", "id"), ids(turn.Added))
 	h.sameLabel(now, got, turn)
@@ -180,7 +184,7 @@ func (h *history) checkMe(now oracle.Moment, person string) {
 
 func (h *history) checkItem(now oracle.Moment, person string, item *oracle.Item) {
 	if r := h.read(now, person, "GET /v1/items/"+item.ID, nil, statusOf(200, rule{!now.Reads(person, item), 404})); r.Status == 200 {
-		h.sameItem(now, r.JSON, item)
+		h.sameItem(now, person, r.JSON, item)
 	}
 }
 
@@ -218,7 +222,7 @@ func (h *history) checkList(now oracle.Moment, person string) {
 	got := h.pages(now, person, request, "items", 3+h.rand.IntN(20))
 	h.same(person+"'s "+request, each(got, field("id")), ids(want))
 	for i, item := range want {
-		h.sameItem(now, got[i], item)
+		h.sameItem(now, person, got[i], item)
 	}
 }
 
@@ -237,8 +241,16 @@ func (h *history) checkTurns(now oracle.Moment, person string) {
 func (h *history) checkConversations(now oracle.Moment, person string) {
 	want := where(h.Conversations, func(c *oracle.Conversation) bool { return sees(now, person, c) })
 	slices.Reverse(want)
-	h.same(person+"'s conversations", each(h.pages(now, person, "GET /v1/conversations?", "items", 5+h.rand.IntN(40)), field("id")),
-		each(want, func(c *oracle.Conversation) string { return c.ID }))
+	got := h.pages(now, person, "GET /v1/conversations?", "items", 5+h.rand.IntN(40))
+	h.same(person+"'s conversations", each(got, field("id")), each(want, func(c *oracle.Conversation) string { return c.ID }))
+	for i, c := range want {
+		title := ""
+		if len(c.Turns) > 0 && now.Reads(person, c.Turns[0]) {
+			title = c.Turns[0].Title
+			h.show(person, c.Turns[0])
+		}
+		h.same("the title of "+c.ID, got[i].Str("title"), title)
+	}
 }
 
 // checkReload also checks sealing, with a retrieval that finds nothing and so adds nothing.
