@@ -51,6 +51,8 @@ func (q *Query) check() error {
 		q.Kinds = []Kind{Document, Note}
 	case len(q.Kinds) == 0:
 		return refusal.Bad("kinds", "must not be empty; leave it out for documents and notes")
+	case slices.Contains(q.Kinds, ""):
+		return refusal.Bad("kinds", "must not hold null")
 	}
 	if q.Vector == nil {
 		return nil
