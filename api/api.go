@@ -59,6 +59,8 @@ func New(s Services) *API {
 	a.directoryRoutes()
 	a.itemRoutes()
 	a.conversationRoutes()
+	a.gateRoutes()
+	a.grantRoutes()
 	a.wallListRoutes()
 	a.reviewRoutes()
 	a.adminRoutes()

@@ -30,7 +30,7 @@ func decode(raw []byte, into any) error {
 		if errors.Is(e.Err, json.ErrUnknownName) {
 			return refusal.New(refusal.Invalid, "unknown_field", "is not a field of this request").At(fieldAt(e.JSONPointer))
 		}
-		if e.JSONKind != '"' {
+		if e.JSONKind != '"' && e.JSONKind != 0 && !decodesItself(e.GoType) {
 			e.Err = nil
 		}
 		return refusal.Bad(fieldAt(e.JSONPointer), "%s", expectation(e.GoType, e.Err))
@@ -75,7 +75,7 @@ func expectation(t reflect.Type, cause error) string {
 		return "is not valid"
 	case t == reflect.TypeFor[time.Time]():
 		return "must be an RFC 3339 time, such as 2030-01-31T09:00:00Z"
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+	case decodesItself(t) || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		if cause != nil {
 			return cause.Error()
 		}
@@ -96,4 +96,8 @@ func expectation(t reflect.Type, cause error) string {
 		return "must be a whole number of at most " + strconv.Itoa(t.Bits()) + " bits"
 	}
 	return "is not valid"
+}
+
+func decodesItself(t reflect.Type) bool {
+	return t != nil && t != reflect.TypeFor[time.Time]() && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
 }

@@ -67,6 +67,16 @@ func (s schemas) complete(schema *huma.Schema, t reflect.Type, seen map[*huma.Sc
 			body.Enum = append(body.Enum, value)
 		}
 	}
+	if union, ok := reflect.Zero(t).Interface().(interface{ Types() []string }); ok {
+		*body = huma.Schema{}
+		for _, name := range union.Types() {
+			body.AnyOf = append(body.AnyOf, &huma.Schema{Type: name})
+		}
+		return schema
+	}
+	if values, ok := body.AdditionalProperties.(*huma.Schema); ok && t.Kind() == reflect.Map {
+		s.complete(values, t.Elem(), seen)
+	}
 	if body.Items != nil {
 		body.Nullable = false // an empty list is sent as []
 		s.complete(body.Items, t.Elem(), seen)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/ringfence/ringfence/compartments/token"
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
@@ -22,6 +23,8 @@ type Caller struct {
 	directory *Directory
 	tenant    *tenant
 	person    string
+	agent     string // acting for person
+	token     string
 	head      Head
 	view      *view
 	once      *once
@@ -34,6 +37,12 @@ func (c *Caller) ID() string { return c.person }
 // Tenant is the key of the caller's tenant in every table.
 func (c *Caller) Tenant() int32 { return c.tenant.id }
 
+// TenantName is the name of the caller's tenant.
+func (c *Caller) TenantName() string { return c.tenant.name }
+
+// Notary signs the caller's receipts.
+func (c *Caller) Notary() *token.Notary { return c.directory.notary }
+
 // Head gives the versions that the caller's access was read at.
 func (c *Caller) Head() Head { return c.head }
 
@@ -42,8 +51,8 @@ func (c *Caller) Memo() *sync.Map { return &c.view.memo }
 
 // Admission returns the caller's read check as it stands now. It is pure, and may be kept in Memo.
 func (c *Caller) Admission() func(labels.Wall) bool {
-	reader := c.view.reader
-	return func(w labels.Wall) bool { return w.Admits(reader) }
+	reader, agent := c.view.reader, c.view.agent
+	return func(w labels.Wall) bool { return w.Admits(reader) && (agent == nil || w.Admits(*agent)) }
 }
 
 // Reads reports whether the caller may read an item behind w.
@@ -72,10 +81,14 @@ func (c *Caller) Require(roles ...Role) error {
 	return refusal.Denied("this needs the %s role", strings.Join(names, " or "))
 }
 
-// ActsAs reports whether the caller may use a role on things in all of these compartments: each exists, and
-// the caller is not screened from it.
+// ActsAs reports whether the caller may use a role on things in all of these compartments.
 func (c *Caller) ActsAs(role Role, in ...labels.Compartment) bool {
-	return c.Has(role) && !slices.ContainsFunc(in, func(id labels.Compartment) bool {
+	return c.Has(role) && c.Unscreened(in...)
+}
+
+// Unscreened reports whether each of these compartments exists, and the caller is not screened from it.
+func (c *Caller) Unscreened(in ...labels.Compartment) bool {
+	return !slices.ContainsFunc(in, func(id labels.Compartment) bool {
 		compartment, exists := c.view.chart[string(id)]
 		return !exists || c.view.screened(compartment)
 	})
@@ -195,8 +208,15 @@ func (c *Caller) record(ctx context.Context, e audit.Event, epoch int64, also da
 	if err != nil {
 		return err
 	}
+	trace, err := c.traceAgent(e, epoch)
+	if err != nil {
+		return err
+	}
 	var recorded bool
 	err = c.directory.records.Do(ctx, func(b *pgx.Batch) {
+		for _, s := range trace {
+			b.Queue(s.SQL, s.Args...)
+		}
 		b.Queue(insert.SQL, insert.Args...).QueryRow(func(row pgx.Row) error { return row.Scan(&recorded) })
 	})
 	if err == nil && !recorded {

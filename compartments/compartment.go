@@ -93,8 +93,12 @@ func (e *Editor) checkManagers(ctx context.Context, managers []string) error {
 		return err
 	}
 	for _, id := range managers {
-		if _, err := e.known(ctx, "managers", id); err != nil {
+		s, err := e.known(ctx, "managers", id)
+		if err != nil {
 			return err
+		}
+		if s.Person.Agent {
+			return refusal.Bad("managers", "%q is an agent, and an agent can hold no role", id)
 		}
 	}
 	return nil
@@ -138,7 +142,7 @@ func (ch Chart) matters(client string) []Compartment {
 func (ch Chart) covered(id string) []Compartment { return append(ch.matters(id), ch[id]) }
 
 func (c *Caller) manages(compartment Compartment) bool {
-	return slices.Contains(compartment.Managers, c.person) || slices.Contains(c.view.chart[compartment.Client].Managers, c.person)
+	return c.Agent() == "" && (slices.Contains(compartment.Managers, c.person) || slices.Contains(c.view.chart[compartment.Client].Managers, c.person))
 }
 
 // sight returns a compartment as the caller may know it. Its client and side would name others, so only

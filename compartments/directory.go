@@ -29,6 +29,7 @@ type Directory struct {
 	reads   *database.Pipeline
 	records *database.Pipeline
 	signer  *token.Signer
+	notary  *token.Notary
 	tenants sync.Map // name → *tenant
 }
 
@@ -44,7 +45,7 @@ type tenant struct {
 	charting     sync.Mutex
 	chart        Chart
 	chartVersion int64
-	views        sync.Map // person → *view
+	views        sync.Map // labels.Asker → *view
 }
 
 const allOfSteady = 1 << 30
@@ -55,7 +56,12 @@ func Open(ctx context.Context, pool *pgxpool.Pool) (*Directory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Directory{pool: pool, reads: database.NewPipeline(pool), records: database.NewPipeline(pool), signer: token.NewSigner(key)}, nil
+	seed, err := Secret(ctx, pool, "receipt")
+	if err != nil {
+		return nil, err
+	}
+	return &Directory{pool: pool, notary: token.NewNotary(seed),
+		reads: database.NewPipeline(pool), records: database.NewPipeline(pool), signer: token.NewSigner(key)}, nil
 }
 
 // Close waits for records that are being written.
@@ -118,11 +124,14 @@ func (d *Directory) IssueToken(ctx context.Context, who token.Identity, life tim
 	if err != nil {
 		return "", err
 	}
+	if !c.view.Person.Active && who.Agent != "" {
+		return "", refusal.Bad("agent", "tenant %q must have an active agent %q and an active person %q", who.Tenant, who.Agent, who.Person)
+	}
 	if !c.view.Person.Active {
 		return "", refusal.Bad("person", "tenant %q has no active person %q", who.Tenant, who.Person)
 	}
 	err = c.record(ctx, audit.Event{Tenant: c.tenant.id, Person: Operator, Action: "token.issue", Outcome: audit.Changed,
-		Detail: map[string]any{"person": who.Person, "expires_at": database.Now().Add(life)}}, audit.AnyEpoch, database.Statement{})
+		Detail: map[string]any{"person": who.Person, "agent": who.Agent, "expires_at": database.Now().Add(life)}}, audit.AnyEpoch, database.Statement{})
 	if err != nil {
 		return "", err
 	}
@@ -158,7 +167,7 @@ func (d *Directory) identify(ctx context.Context, who token.Identity) (*Caller, 
 	if err != nil {
 		return nil, err
 	}
-	c := &Caller{directory: d, tenant: t, person: who.Person}
+	c := &Caller{directory: d, tenant: t, person: who.Person, agent: who.Agent, token: who.Token}
 	return c, c.refresh(ctx)
 }
 

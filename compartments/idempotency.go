@@ -24,7 +24,7 @@ func (c *Caller) Once(key string, parts ...[]byte) {
 		sum := sha256.Sum256(part)
 		mac.Write(sum[:])
 	}
-	hashed := sha256.Sum256([]byte(key))
+	hashed := sha256.Sum256([]byte(c.agent + "\x00" + key))
 	c.once = &once{key: hashed[:], request: mac.Sum(nil)}
 }
 

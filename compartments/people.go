@@ -2,10 +2,8 @@ package compartments
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
@@ -31,13 +29,7 @@ func (Role) Values() []string {
 }
 
 // UnmarshalText reads the name of a role.
-func (r *Role) UnmarshalText(name []byte) error {
-	if !slices.Contains(r.Values(), string(name)) {
-		return errors.New("must be one of " + strings.Join(r.Values(), ", "))
-	}
-	*r = Role(name)
-	return nil
-}
+func (r *Role) UnmarshalText(name []byte) error { return labels.Parse(r, name) }
 
 // Person is someone who can call the service.
 type Person struct {
@@ -46,6 +38,7 @@ type Person struct {
 	Classification labels.Classification `json:"classification" doc:"The ceiling: the highest classification that they may read."`
 	Roles          []Role                `json:"roles"`
 	Active         bool                  `json:"active"`
+	Agent          bool                  `json:"agent,omitzero"`
 }
 
 // PersonFields replaces everything about a person.
@@ -54,16 +47,17 @@ type PersonFields struct {
 	Classification labels.Classification `json:"classification,omitzero" doc:"The ceiling; public by default."`
 	Roles          []Role                `json:"roles,omitzero"`
 	Active         *bool                 `json:"active,omitzero" doc:"True by default."`
+	Agent          bool                  `json:"agent,omitzero" doc:"A program that holds no role and confirms nothing. Once set, it stays."`
 }
 
 const (
-	personColumns = `id, name, classification, roles, active`
-	putPersonSQL  = `insert into people (tenant, ` + personColumns + `) values ($1, $2, $3, $4, $5, $6)
-		on conflict (tenant, id) do update set name = $3, classification = $4, roles = $5, active = $6`
+	personColumns = `id, name, classification, roles, active, agent`
+	putPersonSQL  = `insert into people (tenant, ` + personColumns + `) values ($1, $2, $3, $4, $5, $6, $7)
+		on conflict (tenant, id) do update set name = $3, classification = $4, roles = $5, active = $6, agent = $7`
 )
 
 func (p Person) row(tenant int32) []any {
-	return []any{tenant, p.ID, p.Name, int16(p.Classification), p.Roles, p.Active}
+	return []any{tenant, p.ID, p.Name, int16(p.Classification), p.Roles, p.Active, p.Agent}
 }
 
 // unnamed is the person as the audit log holds them.
@@ -92,6 +86,9 @@ func (e *Editor) PutPerson(ctx context.Context, id string, f PersonFields) (Pers
 	s, err := e.standing(ctx, id)
 	if err != nil {
 		return Person{}, err
+	}
+	if p.Agent = f.Agent || s.Person.Agent; p.Agent && len(p.Roles) > 0 {
+		return Person{}, refusal.Bad("roles", "an agent can hold no role")
 	}
 	if s.Person.administers() && !p.administers() {
 		others, err := database.Exists(ctx, e, `select from people where tenant = $1 and id <> $2 and active and 'admin' = any(roles) limit 1`, c.tenant.id, id)
@@ -137,15 +134,16 @@ func (c *Caller) People(ctx context.Context, paging database.Paging) (database.P
 type Me struct {
 	Person
 	Tenant       string   `json:"tenant"`
+	ActingAgent  string   `json:"acting_agent,omitzero" doc:"The agent that holds this token for the person."`
 	Keys         []string `json:"keys" doc:"The keys held now."`
 	Compartments []string `json:"compartments" doc:"The compartments cleared now."`
 }
 
 // Me describes the caller.
 func (c *Caller) Me() Me {
-	me := Me{Person: c.view.Person, Tenant: c.tenant.name}
+	me := Me{Person: c.view.Person, Tenant: c.tenant.name, ActingAgent: c.agent}
 	for link := range c.view.Ties {
-		if link.Kind == Holder && c.view.reader.Holds[labels.Key(link.Target)] {
+		if link.Kind == Holder && c.Reads(labels.Label{Classification: labels.Public, Owners: []labels.Owner{labels.Key(link.Target)}}.Wall()) {
 			me.Keys = append(me.Keys, link.Target)
 		}
 	}

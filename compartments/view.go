@@ -25,6 +25,7 @@ type view struct {
 	Standing
 	chart  Chart
 	reader labels.Reader
+	agent  *labels.Reader // acting for the person
 	roster int64
 	until  time.Time
 	// memo holds what other packages have worked out from this access.
@@ -46,25 +47,43 @@ func (c *Caller) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if cached, ok := c.tenant.views.Load(c.person); ok {
+	v, err := c.viewOf(ctx, c.Asker(), head)
+	if err == nil {
+		c.head, c.view = head, v
+	}
+	return err
+}
+
+func (c *Caller) viewOf(ctx context.Context, who labels.Asker, head Head) (*view, error) {
+	if cached, ok := c.tenant.views.Load(who); ok {
 		if v := cached.(*view); v.roster == head.roster && !v.lapsed() {
-			c.head, c.view = head, v
-			return nil
+			return v, nil
 		}
 	}
+	v, err := c.loadView(ctx, who.Person, head)
+	if err == nil && who.Agent != "" {
+		var agent *view
+		if agent, err = c.viewOf(ctx, labels.Asker{Person: who.Agent}, head); err == nil {
+			v = pair(v, agent)
+		}
+	}
+	if err == nil {
+		c.tenant.views.Store(who, v)
+	}
+	return v, err
+}
+
+func (c *Caller) loadView(ctx context.Context, person string, head Head) (*view, error) {
 	chart, err := c.tenant.chartAt(ctx, c.directory.pool, head.chart)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var standing Standing
-	if err := c.directory.reads.Do(ctx, func(b *pgx.Batch) { queueStanding(b, c.tenant.id, c.person, &standing) }); err != nil {
-		return err
+	if err := c.directory.reads.Do(ctx, func(b *pgx.Batch) { queueStanding(b, c.tenant.id, person, &standing) }); err != nil {
+		return nil, err
 	}
 	now := time.Now()
-	v := &view{Standing: standing, chart: chart, reader: standing.Reader(chart, now), roster: head.roster, until: standing.NextBoundary(now)}
-	c.tenant.views.Store(c.person, v)
-	c.head, c.view = head, v
-	return nil
+	return &view{Standing: standing, chart: chart, reader: standing.Reader(chart, now), roster: head.roster, until: standing.NextBoundary(now)}, nil
 }
 
 // chartAt returns the compartments as of version or later. The result is shared and must not be changed.

@@ -103,9 +103,13 @@ func (t *Tx) Record(e audit.Event) {
 	if e.Outcome == "" {
 		e.Outcome = audit.Changed
 	}
-	insert, err := audit.Insert(t.caller.sign(e), audit.AnyEpoch, database.Statement{})
-	t.err = errors.Join(t.err, err)
-	t.Queue(insert.SQL, insert.Args...)
+	e = t.caller.sign(e)
+	trace, untraced := t.caller.traceAgent(e, audit.AnyEpoch)
+	insert, err := audit.Insert(e, audit.AnyEpoch, database.Statement{})
+	t.err = errors.Join(t.err, untraced, err)
+	for _, s := range append(trace, insert) {
+		t.Queue(s.SQL, s.Args...)
+	}
 }
 
 // RecordRefusal adds an event for a part of the write that was refused while the rest goes ahead.

@@ -5,9 +5,20 @@ import (
 	"slices"
 )
 
+// Asker is whom a note or turn belongs to: a person, or a person and the agent that acted for them.
+type Asker struct{ Person, Agent string }
+
+// alone is the owners of what is the asker's alone.
+func (a Asker) alone() []Owner {
+	if a.Agent == "" {
+		return []Owner{Person(a.Person)}
+	}
+	return set([]Owner{Person(a.Person), Person(a.Agent)})
+}
+
 // Fix computes the label of a new turn or note: its classification, its owners and every compartment that
 // it drew on. The labels that were asked for count as further sources, so they can only narrow.
-func Fix(asker string, asked []Label, sources []Wall) Wall {
+func Fix(asker Asker, asked []Label, sources []Wall) Wall {
 	all := slices.Clone(sources)
 	owned := len(sources) > 0
 	for _, l := range asked {
@@ -20,22 +31,22 @@ func Fix(asker string, asked []Label, sources []Wall) Wall {
 	}
 	fixed := inherit(asker, all)
 	if !owned {
-		fixed.Owners = []Owner{Person(asker)}
+		fixed.Owners = asker.alone()
 	}
 	return fixed
 }
 
 // InForce computes the wall of a turn or note from its fixed label and its sources' walls as they are now.
 // It admits nobody whom a source refuses, and is never wider than fixed. A note counts as shared.
-func InForce(asker string, shared bool, fixed Wall, sources []Wall) Wall {
+func InForce(asker Asker, shared bool, fixed Wall, sources []Wall) Wall {
 	w := inherit(asker, append(slices.Clone(sources), fixed))
 	var circles [][]Owner
 	switch {
 	case !shared:
-		w.Unshared = Person(asker)
-		circles = append(circles, []Owner{w.Unshared})
+		w.Unshared = asker.alone()
+		circles = append(circles, w.Unshared)
 	case !isEveryone(w.Owners):
-		circles = append(circles, set(append(slices.Clone(w.Owners), Person(asker))))
+		circles = append(circles, set(slices.Concat(w.Owners, asker.alone())))
 	}
 	for _, s := range sources {
 		circles = append(circles, s.Circles...)
@@ -47,7 +58,7 @@ func InForce(asker string, shared bool, fixed Wall, sources []Wall) Wall {
 
 // inherit applies the four rules: the highest classification, every compartment, the owners common to all,
 // and the asker alone where there are none or where more than one compartment is involved.
-func inherit(asker string, sources []Wall) Wall {
+func inherit(asker Asker, sources []Wall) Wall {
 	w := Wall{Classification: Public, Owners: []Owner{Everyone}}
 	for _, s := range sources {
 		w.Classification = max(w.Classification, s.Classification)
@@ -56,7 +67,7 @@ func inherit(asker string, sources []Wall) Wall {
 	}
 	w.Compartments = set(w.Compartments)
 	if len(w.Owners) == 0 || len(w.Compartments) > 1 {
-		w.Owners = []Owner{Person(asker)}
+		w.Owners = asker.alone()
 	}
 	return w
 }

@@ -143,7 +143,7 @@ func (l Label) Check() (field string, err error) {
 }
 
 // WithDefaults fills in what the author of a new item left out.
-func (l Label) WithDefaults(author string) Label {
+func (l Label) WithDefaults(author Asker) Label {
 	if l.Classification == 0 {
 		l.Classification = Confidential
 	}
@@ -153,7 +153,7 @@ func (l Label) WithDefaults(author string) Label {
 	case l.Compartment != "":
 		l.Owners = []Owner{Everyone}
 	default:
-		l.Owners = []Owner{Person(author)}
+		l.Owners = author.alone()
 	}
 	return l
 }
@@ -172,4 +172,17 @@ func set[T ~string](values []T) []T { return slices.Compact(slices.Sorted(slices
 
 func subset[T comparable](part, whole []T) bool {
 	return !slices.ContainsFunc(part, func(v T) bool { return !slices.Contains(whole, v) })
+}
+
+// CheckIDs is CheckID for a list of at most limit names.
+func CheckIDs(ids []string, limit int) error {
+	if len(ids) > limit {
+		return fmt.Errorf("must have at most %d entries", limit)
+	}
+	for _, id := range ids {
+		if err := CheckID(id); err != nil {
+			return fmt.Errorf("each entry %w", err)
+		}
+	}
+	return nil
 }

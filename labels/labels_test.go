@@ -14,6 +14,8 @@ func label(c Classification, compartment Compartment, owners ...Owner) Label {
 	return Label{Classification: c, Compartment: compartment, Owners: owners}
 }
 
+var asker = Asker{Person: "ann"}
+
 func sensitivity(c Compartment) int { return map[Compartment]int{"hot": 9}[c] }
 
 func TestWhatAnAnswerInherits(t *testing.T) {
@@ -46,7 +48,7 @@ func TestWhatAnAnswerInherits(t *testing.T) {
 		for _, l := range c.sources {
 			sources = append(sources, l.Wall())
 		}
-		w := InForce("ann", true, Fix("ann", c.asked, sources), sources)
+		w := InForce(asker, true, Fix(asker, c.asked, sources), sources)
 		if got := w.Label(sensitivity); !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: label %v, want %v", name, got, c.want)
 		}
@@ -57,8 +59,8 @@ func TestWhatAnAnswerInherits(t *testing.T) {
 }
 
 func TestARefiledSourceCountsInBothMatters(t *testing.T) {
-	fixed := Fix("ann", nil, []Wall{label(Privileged, "a", Everyone).Wall()})
-	w := InForce("ann", true, fixed, []Wall{label(Public, "b", Everyone).Wall()})
+	fixed := Fix(asker, nil, []Wall{label(Privileged, "a", Everyone).Wall()})
+	w := InForce(asker, true, fixed, []Wall{label(Public, "b", Everyone).Wall()})
 	if got, want := w.Label(sensitivity), label(Privileged, "a", "person:ann"); !reflect.DeepEqual(got, want) || w.Notice().Count != 2 {
 		t.Errorf("label %v with notice %v, want %v and two matters", got, w.Notice(), want)
 	}
@@ -79,8 +81,8 @@ func TestWhoeverReadsAnAnswerReadsItsSources(t *testing.T) {
 		then := []Wall{anyLabel().Wall(), anyLabel().Wall()}
 		now := []Wall{then[0], anyLabel().Wall()}
 		now[1].Closed = random.IntN(10) == 0
-		fixed := Fix("ann", nil, then)
-		w := InForce("ann", random.IntN(2) == 0, fixed, now)
+		fixed := Fix(asker, nil, then)
+		w := InForce(asker, random.IntN(2) == 0, fixed, now)
 		cleared := map[Compartment]bool{"a": random.IntN(4) > 0, "b": random.IntN(4) > 0}
 		r := Reader{Active: true, Ceiling: Classification(1 + random.IntN(4)), Cleared: func(c Compartment) bool { return cleared[c] },
 			Holds: map[Owner]bool{owners[random.IntN(2)]: true, "key:set": random.IntN(2) == 0, "key:tax": random.IntN(2) == 0}}
@@ -125,7 +127,7 @@ func TestRefusalNamesTheRule(t *testing.T) {
 
 func TestBrakes(t *testing.T) {
 	source := []Wall{label(Public, "a", "key:set").Wall()}
-	unshared := InForce("ann", false, Fix("ann", nil, source), source)
+	unshared := InForce(asker, false, Fix(asker, nil, source), source)
 	if !source[0].Keeps("key:set") || source[0].Keeps("key:tax") || unshared.Keeps("key:set") || !unshared.Keeps("person:ann") {
 		t.Error("an audience is kept by its own items, and an unshared turn is its asker's")
 	}
@@ -171,7 +173,7 @@ func TestLabelsAsJSON(t *testing.T) {
 		if err == nil {
 			_, err = l.Check()
 		}
-		got, _ := json.Marshal(l.WithDefaults("ann"))
+		got, _ := json.Marshal(l.WithDefaults(asker))
 		if err != nil {
 			got = []byte(err.Error())
 		}

@@ -13,7 +13,7 @@ type Wall struct {
 	// Circles are sets of owners. A reader must be, or hold the key of, someone in each.
 	Circles [][]Owner `json:"circles,omitempty"`
 	// Unshared is the asker of a turn whose conversation is not shared.
-	Unshared Owner `json:"unshared,omitempty"`
+	Unshared []Owner `json:"unshared,omitempty"`
 	// Closed is set while the item or anything behind it is withdrawn or erased.
 	Closed bool `json:"closed,omitempty"`
 }
@@ -68,8 +68,8 @@ func (w Wall) Keeps(audience Owner) bool {
 
 // Elsewhere is how the item counts as a source outside its own conversation: an unshared turn is its asker's alone.
 func (w Wall) Elsewhere() Wall {
-	if w.Unshared != "" {
-		w.Owners = []Owner{w.Unshared}
+	if w.Unshared != nil {
+		w.Owners = w.Unshared
 	}
 	return w
 }

@@ -3,6 +3,7 @@ package retrieval
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/labels/use"
 )
 
 // NewItem is a document or, with DerivedFrom, a note.
@@ -21,6 +23,7 @@ type NewItem struct {
 	URL         string        `json:"url,omitzero"`
 	ExternalID  string        `json:"external_id,omitzero" doc:"Your own id for a document. Sending it again makes a new version."`
 	DerivedFrom []string      `json:"derived_from,omitzero" doc:"The items that this note was made from."`
+	Claim       *use.Claim    `json:"claim,omitzero"`
 }
 
 // Added is what became of a new item.
@@ -30,6 +33,7 @@ type Added struct {
 	Notice         *labels.Notice `json:"notice,omitzero"`
 	Unchanged      bool           `json:"unchanged,omitzero" doc:"The current version already has this content."`
 	VectorsPending int            `json:"vectors_pending,omitzero" doc:"Passages that only keyword search finds until their vectors are filled in."`
+	Quarantine
 }
 
 // Batch is many new items in one write.
@@ -53,6 +57,7 @@ type draft struct {
 	refused  error
 	current  *version // the version that this one replaces
 	relabels bool
+	named    int // how many of the sources derived_from named
 	added    Added
 }
 
@@ -60,20 +65,18 @@ func newDraft(item NewItem) *draft {
 	d := &draft{NewItem: item, entry: entry{title: item.Title, text: item.Text, url: item.URL, externalID: item.ExternalID}}
 	d.invalid = cmp.Or(refusal.Text("title", item.Title, MaxTitle), refusal.Required("text", item.Text, MaxText),
 		refusal.Text("url", item.URL, MaxURL), refusal.Text("external_id", item.ExternalID, MaxExternalID),
-		refusal.Count("derived_from", len(item.DerivedFrom), MaxIDs), checkLabel("label.", item.Label))
-	if d.invalid == nil && d.isNote() && item.ExternalID != "" {
-		d.invalid = refusal.Bad("external_id", "is for documents: a note with derived_from has no versions")
-	}
+		refusal.Count("derived_from", len(item.DerivedFrom), MaxIDs), checkLabel("label.", item.Label),
+		refusal.Check("claim.", cmp.Or(item.Claim, &use.Claim{})))
 	return d
 }
 
-func (d *draft) isNote() bool { return len(d.DerivedFrom) > 0 }
+func (d *draft) isNote() bool { return d.wall.Kind == Note }
 
 func (d *draft) isNew() bool { return d.refused == nil && !d.added.Unchanged }
 
 // label is the label asked for, with defaults.
 func (d *draft) label(c *compartments.Caller) labels.Label {
-	return cmp.Or(d.Label, &labels.Label{}).WithDefaults(c.ID())
+	return cmp.Or(d.Label, &labels.Label{}).WithDefaults(c.Asker())
 }
 
 // AddItem stores one document or note.
@@ -152,14 +155,22 @@ func (l *Library) plan(ctx context.Context, q database.Querier, c *compartments.
 	if err != nil {
 		return err
 	}
+	read, scopes, err := l.readUnderToken(ctx, q, c)
+	if err != nil {
+		return err
+	}
+	origins := map[string]error{}
 	for _, d := range drafts {
 		d.refused, d.current, d.relabels, d.added = d.invalid, nil, false, Added{}
 		switch {
 		case d.refused != nil:
-		case d.isNote():
-			d.refused = l.planNote(ctx, q, c, d)
+		case len(d.DerivedFrom)+len(read)+len(scopes) > 0:
+			d.refused = l.planNote(ctx, q, c, d, read, scopes)
 		default:
 			d.refused = l.planDocument(c, d, versions[string(d.externalKey)])
+		}
+		if d.refused == nil {
+			d.refused = l.planClaim(ctx, q, c, d, origins)
 		}
 		if d.refused != nil && (whole || refusal.As(d.refused) == nil) {
 			return d.refused
@@ -168,18 +179,20 @@ func (l *Library) plan(ctx context.Context, q database.Querier, c *compartments.
 	return nil
 }
 
-func (l *Library) planNote(ctx context.Context, q database.Querier, c *compartments.Caller, d *draft) error {
-	ids := parseIDs(d.DerivedFrom)
-	found, err := query[source](ctx, l, q, c, selectSources, ids)
-	if err != nil {
+// planNote labels an item with sources. read and scopes are what an agent has had under its token.
+func (l *Library) planNote(ctx context.Context, q database.Querier, c *compartments.Caller, d *draft, read []source, scopes []labels.Label) error {
+	if d.ExternalID != "" {
+		return refusal.Bad("external_id", "is for documents: a note, which derives from other items, has no versions")
+	}
+	named, err := l.readable(ctx, q, c, "derived_from", parseIDs(d.DerivedFrom))
+	if err := cmp.Or(err, c.MayName("label.", d.label(c))); err != nil {
 		return err
 	}
-	sources := newSourceList()
-	if err := cmp.Or(sources.name("derived_from", ids, found, func(s source) bool { return l.reads(c, s.Wall) }), c.MayName("label.", d.label(c))); err != nil {
-		return err
+	d.sources, d.named = newSourceList(slices.Concat(named, read)...).list, len(named)
+	l.derive(c, &d.entry, Note, true, append(slices.Clone(scopes), d.label(c)))
+	if !c.Reads(d.wall.Wall) {
+		return refusal.New(refusal.Conflict, "token_sealed", "you can no longer read everything that was read under this token; start again with a new one")
 	}
-	d.sources = sources.list
-	l.derive(c, &d.entry, Note, true, []labels.Label{d.label(c)})
 	return nil
 }
 
@@ -260,7 +273,7 @@ func (l *Library) replayAdd(ctx context.Context, tx *compartments.Tx, c *compart
 		if d.refused != nil && whole {
 			return d.refused
 		}
-		d.added = Added{ID: r.ID, Label: c.Label(w.Wall), Notice: w.Notice()}
+		d.added = Added{ID: r.ID, Label: c.Label(w.Wall), Notice: w.Notice(), Quarantine: d.added.Quarantine}
 	}
 	return nil
 }

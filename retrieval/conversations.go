@@ -38,6 +38,7 @@ type conversationRow struct {
 	ID        uuid.UUID
 	Shared    bool
 	Asker     string
+	Agent     string
 	CreatedAt time.Time
 	Label     *labels.Label
 	Audience  labels.Owner
@@ -47,16 +48,20 @@ type conversationRow struct {
 }
 
 const (
-	conversationColumns = `c.id, c.shared, c.asker, c.created_at, c.label, c.audience, (select id from items where seq = c.fork_from), f.id, f.wall`
+	conversationColumns = `c.id, c.shared, c.asker, c.agent, c.created_at, c.label, c.audience, (select id from items where seq = c.fork_from), f.id, f.wall`
 	withFirstTurn       = ` left join lateral (select * from items where conversation = c.id and position = 0 limit 1) f on true `
 	selectConversation  = `select ` + conversationColumns + ` from conversations c` + withFirstTurn + `where c.tenant = $1 and c.id = $2`
 )
 
 func (r conversationRow) wallID() uuid.UUID { return r.FirstWall }
 
+func (r conversationRow) isOf(c *compartments.Caller) bool {
+	return c.Is(labels.Asker{Person: r.Asker, Agent: r.Agent})
+}
+
 func (r conversationRow) view(c *compartments.Caller) Conversation {
 	view := Conversation{ID: r.ID, Shared: r.Shared, Asker: r.Asker, CreatedAt: r.CreatedAt, ForkFrom: r.ForkFrom}
-	if r.Asker == c.ID() {
+	if r.isOf(c) {
 		view.Label, view.Audience = r.Label, r.Audience
 	}
 	return view
@@ -64,7 +69,7 @@ func (r conversationRow) view(c *compartments.Caller) Conversation {
 
 // sees reports whether a conversation exists for the caller: it is theirs, or they can read a turn of it.
 func (l *Library) sees(c *compartments.Caller, r conversationRow) bool {
-	return r.Asker == c.ID() || l.reads(c, r.FirstWall)
+	return r.isOf(c) || l.reads(c, r.FirstWall)
 }
 
 // seen returns the one conversation in found, whose wall is loaded, if it exists for the caller.
@@ -81,7 +86,7 @@ func (l *Library) seen(c *compartments.Caller, found []conversationRow) (convers
 // owned is seen for what only the asker may do.
 func (l *Library) owned(c *compartments.Caller, found []conversationRow) (conversationRow, error) {
 	r, err := l.seen(c, found)
-	if err == nil && r.Asker != c.ID() {
+	if err == nil && !r.isOf(c) {
 		return r, refusal.Denied("only its asker may continue or share a conversation; fork it with fork_from").About(r.First)
 	}
 	return r, err
@@ -113,9 +118,10 @@ func (l *Library) OpenConversation(ctx context.Context, c *compartments.Caller, 
 			opened = r.view(c)
 			return cmp.Or(err, missing)
 		}
-		r := conversationRow{ID: uuid.New(), Shared: n.Shared, Asker: c.ID(), CreatedAt: database.Now(), Label: n.Label, Audience: n.Audience, ForkFrom: from.ID}
-		tx.Queue(`insert into conversations (tenant, id, shared, asker, created_at, label, audience, fork_from)
-			values ($1, $2, $3, $4, $5, $6, $7, nullif($8::bigint, 0))`, c.Tenant(), r.ID, r.Shared, r.Asker, r.CreatedAt, r.Label, string(r.Audience), from.Seq)
+		r := conversationRow{ID: uuid.New(), Shared: n.Shared, Asker: c.ID(), Agent: c.Asker().Agent, CreatedAt: database.Now(), Label: n.Label, Audience: n.Audience, ForkFrom: from.ID}
+		tx.Queue(`insert into conversations (tenant, id, shared, asker, created_at, label, audience, fork_from, agent)
+			values ($1, $2, $3, $4, $5, $6, $7, nullif($8::bigint, 0), $9)`,
+			c.Tenant(), r.ID, r.Shared, r.Asker, r.CreatedAt, r.Label, string(r.Audience), from.Seq, r.Agent)
 		opened = r.view(c)
 		tx.Record(audit.Event{Compartment: string(label.Compartment), Detail: opened})
 		tx.Made(r.ID)

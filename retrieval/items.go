@@ -10,6 +10,7 @@ import (
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/labels/use"
 )
 
 // Item is a document, note or turn. A turn's title is its question, and its text is its answer.
@@ -26,26 +27,40 @@ type Item struct {
 	ExternalID  string         `json:"external_id,omitzero"`
 	Superseded  bool           `json:"superseded,omitzero" doc:"A later version has taken its place in search."`
 	DerivedFrom []uuid.UUID    `json:"derived_from,omitempty"`
+	Claim       *use.Claim     `json:"claim,omitzero"`
+	ConfirmedAt *time.Time     `json:"confirmed_at,omitzero" doc:"When its subject last confirmed the claim."`
+	Quarantine
 }
 
 type itemRow struct {
 	record
 	Title, Text, URL, ExternalID string
 	Sources                      []uuid.UUID
+	Claim                        *use.Claim
+	ConfirmedAt                  *time.Time
 }
 
-const selectItems = `select ` + recordColumns + `, c.title, c.text, c.url, c.external_id, c.source_ids
-	from items i join contents c on c.item = i.seq where i.tenant = $1 and `
+const selectItems = `select ` + recordColumns + `, c.title, c.text, c.url, c.external_id, c.source_ids, k.claim, k.confirmed_at
+	from items i join contents c on c.item = i.seq left join claims k on k.item = i.seq where i.tenant = $1 and `
 
 // disclose returns the rows that the caller may read, once that is on record.
 func (l *Library) disclose(ctx context.Context, c *compartments.Caller, rows []itemRow) ([]Item, error) {
+	ledger, err := ledgerFor(ctx, l.pool, c, column(rows, func(r itemRow) *use.Claim { return r.Claim })...)
+	if err != nil {
+		return nil, err
+	}
 	var items []Item
 	event := audit.Event{Outcome: audit.Disclosed}
 	for _, r := range rows {
 		if w := l.walls.Get(r.Wall); c.Reads(w.Wall) {
 			event.Add(r.ID, r.Wall)
+			held := quarantine(r.Claim, ledger)
+			if held.Quarantined {
+				r.Claim.Hint = nil
+			}
 			items = append(items, Item{ID: r.ID, Kind: w.Kind, Title: r.Title, Text: r.Text, URL: r.URL, Label: c.Label(w.Wall), Notice: w.Notice(),
-				Author: r.Author, CreatedAt: r.CreatedAt, ExternalID: r.ExternalID, Superseded: r.Superseded, DerivedFrom: r.Sources})
+				Author: r.Author, CreatedAt: r.CreatedAt, ExternalID: r.ExternalID, Superseded: r.Superseded, DerivedFrom: r.Sources,
+				Claim: r.Claim, ConfirmedAt: r.ConfirmedAt, Quarantine: held})
 		}
 	}
 	if err := c.Record(ctx, event, database.Statement{}); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/retrieval/embed"
+	"github.com/ringfence/ringfence/retrieval/gate"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
 
@@ -32,10 +33,11 @@ const (
 
 // Library holds every tenant's items and conversations.
 type Library struct {
-	pool   *pgxpool.Pool
-	log    *slog.Logger
-	walls  *lineage.Walls
-	search atomic.Pointer[search]
+	pool     *pgxpool.Pool
+	log      *slog.Logger
+	walls    *lineage.Walls
+	registry *gate.Registry
+	search   atomic.Pointer[search]
 	// reopen is set while the embedder is out of reach.
 	reopen func(context.Context) error
 }
@@ -51,7 +53,7 @@ type search struct {
 
 // New returns a library that searches by keyword until it is given an embedder.
 func New(pool *pgxpool.Pool, log *slog.Logger) *Library {
-	l := &Library{pool: pool, log: log, walls: new(lineage.Walls)}
+	l := &Library{pool: pool, log: log, walls: new(lineage.Walls), registry: gate.NewRegistry(pool)}
 	l.search.Store(new(search))
 	return l
 }

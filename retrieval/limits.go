@@ -25,10 +25,7 @@ func checkLabel(prefix string, l *labels.Label) error {
 	if l == nil {
 		return nil
 	}
-	if field, err := l.Check(); err != nil {
-		return refusal.Bad(prefix+field, "%s", err)
-	}
-	return nil
+	return refusal.Check(prefix, l)
 }
 
 func checkAudience(audience labels.Owner) error {

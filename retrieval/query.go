@@ -6,9 +6,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/labels/use"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
 
@@ -34,6 +36,7 @@ type Query struct {
 	Kinds          []Kind             `json:"kinds,omitzero" doc:"Documents and notes by default."`
 	Compartment    labels.Compartment `json:"compartment,omitzero" doc:"Search this matter and uncompartmented know-how. The answer is filed in it."`
 	Audience       labels.Owner       `json:"audience,omitzero" doc:"Retrieve only items that keep this owner on the answer."`
+	Use            *use.Use           `json:"use,omitzero" doc:"What the results are for. By default, an attributed quotation at low consequence."`
 }
 
 // check also fills in the defaults, and scales a supplied vector to unit length.
@@ -41,7 +44,7 @@ func (q *Query) check() error {
 	limit, err := database.Limit(q.Limit, defaultResults)
 	q.Limit, q.Mode = &limit, cmp.Or(q.Mode, Hybrid)
 	err = cmp.Or(refusal.Required("query", q.Query, MaxQuery), err, checkAudience(q.Audience),
-		checkLabel("", &labels.Label{Compartment: q.Compartment}), refusal.Count("vector", len(q.Vector), maxDimensions))
+		checkLabel("", &labels.Label{Compartment: q.Compartment}), refusal.Count("vector", len(q.Vector), maxDimensions), refusal.Check("use.", cmp.Or(q.Use, &use.Use{})))
 	switch {
 	case err != nil:
 		return err
@@ -99,11 +102,14 @@ func (f filter) admits(w *lineage.Wall) bool {
 }
 
 // vectorFor settles the query's vector, and turns a hybrid query that cannot have one into a keyword query.
-// A query counts as confidential unless its conversation's label says otherwise.
-func (l *Library) vectorFor(ctx context.Context, s *search, q *Query, conversation conversationRow) error {
-	held := labels.Wall{Classification: labels.Confidential}
-	if conversation.Label != nil && conversation.Label.Classification != 0 {
-		held.Classification = conversation.Label.Classification
+func (l *Library) vectorFor(ctx context.Context, c *compartments.Caller, s *search, q *Query) error {
+	held := labels.Wall{Classification: unlabelled}
+	if q.ConversationID != "" && s.embedder != nil && s.ceiling < labels.Privileged {
+		t, err := l.thread(ctx, c, parseID(q.ConversationID), nil)
+		if err != nil {
+			return err
+		}
+		held.Classification = l.held(t)
 	}
 	var why error
 	switch {

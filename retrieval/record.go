@@ -17,6 +17,7 @@ type record struct {
 	lineage.Source
 	ID         uuid.UUID
 	Author     string
+	Agent      string
 	CreatedAt  time.Time
 	Fixed      uuid.UUID
 	Withdrawn  bool
@@ -28,7 +29,7 @@ type record struct {
 	AdminLabel bool
 }
 
-const recordColumns = `i.seq, i.wall, i.conversation, i.id, i.author, i.created_at, i.fixed, i.withdrawn, i.unlisted,
+const recordColumns = `i.seq, i.wall, i.conversation, i.id, i.author, i.agent, i.created_at, i.fixed, i.withdrawn, i.unlisted,
 	i.superseded, i.erased, coalesce(i.family, i.seq), i.asked, i.admin_label`
 
 func (r record) wallID() uuid.UUID { return r.Wall }
@@ -61,21 +62,6 @@ func loads(c *compartments.Caller, author string, w *lineage.Wall) bool {
 	return author == c.ID() && w.Kind == Document && c.ActsAs(compartments.Loader, w.Compartments...)
 }
 
-// parseID gives uuid.Nil, which nothing has, for a malformed id: it is as absent as any other made-up one.
-func parseID(id string) uuid.UUID {
-	parsed, err := uuid.Parse(id)
-	if err != nil {
-		return uuid.Nil
-	}
-	return parsed
-}
-
-func parseIDs(ids []string) []uuid.UUID {
-	parsed := make([]uuid.UUID, len(ids))
-	for i, id := range ids {
-		parsed[i] = parseID(id)
-	}
-	return parsed
-}
+var parseID, parseIDs = database.ParseID, database.ParseIDs
 
 func absent(what string, id uuid.UUID) *refusal.Error { return refusal.Absent(what).About(id) }

@@ -45,22 +45,24 @@ type TurnSource struct {
 	ID    uuid.UUID `json:"id"`
 	Title string    `json:"title"`
 	Cited bool      `json:"cited"`
+	Mode  string    `json:"mode,omitzero" doc:"The mode in which a retrieval gave it."`
 }
 
 type turnRow struct {
 	ID, Wall, Conversation uuid.UUID
-	Asker                  string
+	Asker, Agent           string
 	CreatedAt              time.Time
 	Position               int
 	Question, Answer       string
 	SourceIDs              []uuid.UUID
 	SourceTitles           []string
 	Cited                  []bool
+	SourceModes            []string
 }
 
 // selectTurns keeps an erased turn, which has no content, so that its asker gets a stub.
-const selectTurns = `select i.id, i.wall, i.conversation, i.author, i.created_at, i.position, coalesce(c.title, ''), coalesce(c.text, ''),
-	c.source_ids, c.source_titles, c.cited from items i left join lateral (select * from contents where item = i.seq limit 1) c on true
+const selectTurns = `select i.id, i.wall, i.conversation, i.author, i.agent, i.created_at, i.position, coalesce(c.title, ''), coalesce(c.text, ''),
+	c.source_ids, c.source_titles, c.cited, c.source_modes from items i left join lateral (select * from contents where item = i.seq limit 1) c on true
 	where i.tenant = $1 and i.kind = 'turn' and `
 
 func (r turnRow) wallID() uuid.UUID { return r.Wall }
@@ -73,7 +75,7 @@ func (l *Library) show(c *compartments.Caller, r turnRow) Turn {
 		turn.TurnContent = &TurnContent{ConversationID: r.Conversation, Question: r.Question, Answer: r.Answer,
 			Label: c.Label(w.Wall), Notice: w.Notice(), Sources: make([]TurnSource, len(r.SourceIDs))}
 		for i, id := range r.SourceIDs {
-			turn.Sources[i] = TurnSource{id, r.SourceTitles[i], r.Cited[i]}
+			turn.Sources[i] = TurnSource{id, r.SourceTitles[i], r.Cited[i], r.SourceModes[i]}
 		}
 	}
 	return turn
@@ -101,7 +103,7 @@ func (l *Library) showAll(ctx context.Context, c *compartments.Caller, rows []tu
 }
 
 func (l *Library) hidden(c *compartments.Caller, r turnRow) bool {
-	return r.Asker != c.ID() && !l.reads(c, r.Wall)
+	return !c.Is(labels.Asker{Person: r.Asker, Agent: r.Agent}) && !l.reads(c, r.Wall)
 }
 
 // Turn returns one turn, checked against today's permissions.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/retrieval/gate"
 	"github.com/ringfence/ringfence/retrieval/index"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
@@ -19,6 +20,7 @@ type shelf struct {
 	*search
 	tenant    int32
 	index     *index.Index
+	book      gate.Book
 	applied   atomic.Int64
 	following chan struct{} // a lock that can be given up on
 
@@ -70,7 +72,7 @@ func (l *Library) follow(ctx context.Context, s *shelf, needed, committed int64)
 		return nil
 	}
 	// A wall is loaded before its items reach the index, because a scope remembers its verdict on each wall.
-	changed, err := database.All[change](ctx, l.pool, `select seq, wall, author, unlisted or superseded or erased, content_rev > $2
+	changed, err := database.All[change](ctx, l.pool, `select seq, wall, author, unlisted or superseded or erased, content_rev > $2, gated
 		from items where tenant = $1 and rev > $2 order by seq`, s.tenant, applied)
 	if err == nil {
 		err = lineage.Of(ctx, l.walls, l.pool, s.tenant, changed, func(c change) uuid.UUID { return c.Wall })
@@ -90,10 +92,20 @@ type change struct {
 	Wall       uuid.UUID
 	Author     string
 	Gone, Anew bool
+	Gated      bool
 }
 
 func (l *Library) apply(ctx context.Context, s *shelf, changed []change) error {
 	const itemsATrip = 5000
+	var gated []int64
+	for _, c := range changed {
+		if c.Gated {
+			gated = append(gated, c.Seq)
+		}
+	}
+	if err := s.book.Follow(ctx, l.pool, gated); err != nil {
+		return err
+	}
 	var anew []change
 	for _, c := range changed {
 		switch {

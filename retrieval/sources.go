@@ -1,9 +1,12 @@
 package retrieval
 
 import (
+	"context"
 	"github.com/google/uuid"
+	"slices"
 
 	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
@@ -13,12 +16,14 @@ type source struct {
 	lineage.Source
 	ID     uuid.UUID
 	Erased bool
+	Gated  bool
 	Title  string
-	cited  bool `db:"-"`
+	cited  bool
+	mode   string // in which it was given
 }
 
 // sourceColumns shortens a turn's question, which stands as its title.
-const sourceColumns = `i.seq, i.wall, i.conversation, i.id, i.erased,
+const sourceColumns = `i.seq, i.wall, i.conversation, i.id, i.erased, i.gated,
 	coalesce((select case when i.kind = 'turn' then left(title, 200) else title end from contents where item = i.seq), '')`
 
 const selectSources = `select ` + sourceColumns + ` from unnest($2::uuid[]) u(id), lateral (select * from items where id = u.id and tenant = $1 limit 1) i`
@@ -63,11 +68,13 @@ func (s *sourceList) name(field string, ids []uuid.UUID, found []source, may fun
 
 // derive labels a new note or turn from its sources, from what came before it, and from the labels asked for.
 func (l *Library) derive(c *compartments.Caller, e *entry, kind Kind, shared bool, asked []labels.Label, before ...source) {
-	from := column(append(before, e.sources...), func(s source) lineage.Source { return s.Source })
+	all := slices.Concat(before, e.sources)
+	e.inheritsGate = slices.ContainsFunc(all, func(s source) bool { return s.Gated })
+	from := column(all, func(s source) lineage.Source { return s.Source })
 	walls := l.walls.Seen(e.conversation, from)
-	fixed := labels.Fix(c.ID(), asked, walls)
+	fixed := labels.Fix(c.Asker(), asked, walls)
 	e.fixed = l.walls.Intern(c.Tenant(), kind, fixed)
-	e.wall = l.walls.Intern(c.Tenant(), kind, labels.InForce(c.ID(), shared, fixed, walls))
+	e.wall = l.walls.Intern(c.Tenant(), kind, labels.InForce(c.Asker(), shared, fixed, walls))
 }
 
 // Derivation is the audit detail of a new note or turn.
@@ -81,4 +88,15 @@ type Derivation struct {
 
 func (e *entry) derivation(previous uuid.UUID) Derivation {
 	return Derivation{e.fixed.ID, column(e.sources, func(s source) uuid.UUID { return s.ID }), previous, e.conversation}
+}
+
+// readUnderToken returns everything that an agent has been shown under its token, and the labels of what it
+// searched. For a person there is nothing.
+func (l *Library) readUnderToken(ctx context.Context, q database.Querier, c *compartments.Caller) ([]source, []labels.Label, error) {
+	ids, scopes, err := c.TokenReads(ctx, q)
+	if err != nil || len(ids) == 0 {
+		return nil, scopes, err
+	}
+	read, err := query[source](ctx, l, q, c, selectSources+` order by i.seq`, ids)
+	return read, scopes, err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/labels/use"
 	"github.com/ringfence/ringfence/retrieval/index"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
@@ -42,6 +43,11 @@ type entry struct {
 	title, text, url string
 	passages         []*passage
 
+	claim        *use.Claim
+	supersedes   int64
+	withheld     use.Modes
+	inheritsGate bool
+
 	sources      []source
 	previous     int64
 	conversation uuid.UUID
@@ -54,6 +60,9 @@ type entry struct {
 	asked       uuid.UUID
 	adminLabel  bool
 }
+
+// gated reports whether the gate must know the item one by one.
+func (e *entry) gated() bool { return e.claim != nil || e.withheld != 0 || e.inheritsGate }
 
 // number gives entries their seqs, ids and times. Their sources must exist already.
 func number(ctx context.Context, q database.Querier, entries []*entry) error {
@@ -78,10 +87,10 @@ func column[T, V any](rows []T, field func(T) V) []V {
 func storeDocuments(tx *compartments.Tx, c *compartments.Caller, entries []*entry) {
 	seqs := column(entries, func(e *entry) int64 { return e.seq })
 	lineage.Store(tx, c.Tenant(), column(entries, func(e *entry) *lineage.Wall { return e.wall })...)
-	tx.Queue(`insert into items (tenant, kind, author, rev, content_rev, seq, id, created_at, fixed, wall, family, external_key, asked, admin_label)
-		select h.tenant, 'document', $2, h.rev, h.rev, u.seq, u.id, u.at, u.wall, u.wall, nullif(u.family, 0), u.key, u.asked, u.admin
-		from heads h, unnest($3::bigint[], $4::uuid[], $5::timestamptz[], $6::uuid[], $7::bigint[], $8::bytea[], $9::uuid[], $10::boolean[])
-			u(seq, id, at, wall, family, key, asked, admin) where h.tenant = $1`,
+	tx.Queue(`insert into items (tenant, kind, author, rev, content_rev, seq, id, created_at, fixed, wall, family, external_key, asked, admin_label, gated, agent)
+		select h.tenant, 'document', $2, h.rev, h.rev, u.seq, u.id, u.at, u.wall, u.wall, nullif(u.family, 0), u.key, u.asked, u.admin, u.gated, $12
+		from heads h, unnest($3::bigint[], $4::uuid[], $5::timestamptz[], $6::uuid[], $7::bigint[], $8::bytea[], $9::uuid[], $10::boolean[], $11::boolean[])
+			u(seq, id, at, wall, family, key, asked, admin, gated) where h.tenant = $1`,
 		c.Tenant(), c.ID(), seqs,
 		column(entries, func(e *entry) uuid.UUID { return e.id }),
 		column(entries, func(e *entry) time.Time { return e.createdAt }),
@@ -89,7 +98,8 @@ func storeDocuments(tx *compartments.Tx, c *compartments.Caller, entries []*entr
 		column(entries, func(e *entry) int64 { return e.family }),
 		column(entries, func(e *entry) []byte { return e.externalKey }),
 		column(entries, func(e *entry) uuid.UUID { return e.asked }),
-		column(entries, func(e *entry) bool { return e.adminLabel }))
+		column(entries, func(e *entry) bool { return e.adminLabel }),
+		column(entries, (*entry).gated), c.Asker().Agent)
 	tx.Queue(`insert into contents (item, title, url, external_id, digest, text)
 		select unnest($1::bigint[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::bytea[]), unnest($6::text[])`, seqs,
 		column(entries, func(e *entry) string { return e.title }),
@@ -98,22 +108,27 @@ func storeDocuments(tx *compartments.Tx, c *compartments.Caller, entries []*entr
 		column(entries, func(e *entry) []byte { return e.digest }),
 		column(entries, func(e *entry) string { return e.text }))
 	storePassages(tx, entries...)
+	storeClaims(tx, entries...)
 }
 
 // storeDerived queues the rows of a numbered note or turn.
 func storeDerived(tx *compartments.Tx, c *compartments.Caller, e *entry) {
 	lineage.Store(tx, c.Tenant(), e.fixed, e.wall)
 	tx.Queue(`with item as (
-			insert into items (tenant, rev, content_rev, seq, id, kind, author, created_at, fixed, wall, sources, previous, conversation, position)
-			select tenant, rev, rev, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10::bigint, 0), nullif($11::uuid, $18), $12 from heads where tenant = $1),
+			insert into items (tenant, rev, content_rev, seq, id, kind, author, created_at, fixed, wall, sources, previous, conversation, position, gated, withheld, agent)
+			select tenant, rev, rev, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10::bigint, 0), nullif($11::uuid, $18), $12, $20, $21, $22
+			from heads where tenant = $1),
 		edges as (insert into derivations select distinct s, $2::bigint from unnest($9::bigint[] || $10::bigint) s where s <> 0)
-		insert into contents (item, title, url, external_id, text, source_ids, source_titles, cited) values ($2, $13, $14, '', $15, $16, $17, $19)`,
+		insert into contents (item, title, url, external_id, text, source_ids, source_titles, cited, source_modes)
+		values ($2, $13, $14, '', $15, $16, $17, $19, $23)`,
 		c.Tenant(), e.seq, e.id, string(e.wall.Kind), c.ID(), e.createdAt, e.fixed.ID, e.wall.ID,
 		column(e.sources, func(s source) int64 { return s.Seq }), e.previous, e.conversation, e.position, e.title, e.url, e.text,
 		column(e.sources, func(s source) uuid.UUID { return s.ID }),
 		column(e.sources, func(s source) string { return s.Title }), uuid.Nil,
-		column(e.sources, func(s source) bool { return s.cited }))
+		column(e.sources, func(s source) bool { return s.cited }), e.gated(), int16(e.withheld), c.Asker().Agent,
+		column(e.sources, func(s source) string { return s.mode }))
 	storePassages(tx, e)
+	storeClaims(tx, e)
 }
 
 func storePassages(tx *compartments.Tx, entries ...*entry) {

@@ -1,6 +1,7 @@
 package retrieval
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/labels/use"
 )
 
 // thread is everything that a conversation's next turn inherits from. The last turn stands for all that
@@ -23,12 +25,16 @@ type thread struct {
 	// given is what has been retrieved since the last turn, by retrievals.
 	given      []source
 	retrievals []retrievalRow
+	// scopes are those of an agent's retrievals in other conversations.
+	scopes []labels.Label
 }
 
 type retrievalRow struct {
 	ID          int64
 	Compartment labels.Compartment
 	Items       []int64
+	Modes       []string
+	Withheld    use.Modes
 }
 
 // thread loads a conversation for its asker. also may add reads to the same trip.
@@ -43,10 +49,10 @@ func (l *Library) thread(ctx context.Context, c *compartments.Caller, id uuid.UU
 	err := c.Load(ctx, func(b *pgx.Batch) {
 		database.Into(b.Queue(selectConversation, c.Tenant(), id), &found)
 		// A turn stored between these reads takes over the retrievals, so in this order nothing is missed.
-		database.Into(b.Queue(`select id, compartment, items from retrievals where conversation = $1 order by id`, id), &t.retrievals)
+		database.Into(b.Queue(`select id, compartment, items, modes, withheld from retrievals where conversation = $1 order by id`, id), &t.retrievals)
 		database.Into(b.Queue(`select `+sourceColumns+` from (select distinct unnest(items) seq from retrievals where conversation = $1) r,
 			lateral (select * from items where seq = r.seq limit 1) i`, id), &retrieved)
-		database.Into(b.Queue(`select i.seq, i.wall, i.conversation, i.id, i.erased, '', case when i.conversation = $1 then i.position + 1 else 0 end
+		database.Into(b.Queue(`select i.seq, i.wall, i.conversation, i.id, i.erased, i.gated, '', case when i.conversation = $1 then i.position + 1 else 0 end
 			from items i where i.seq = coalesce((select seq from items where conversation = $1 order by position desc limit 1),
 				(select fork_from from conversations where id = $1))`, id), &last)
 		if also != nil {
@@ -71,11 +77,12 @@ func (l *Library) thread(ctx context.Context, c *compartments.Caller, id uuid.UU
 		bySeq[s.Seq] = s
 	}
 	for _, r := range t.retrievals {
-		for _, seq := range r.Items {
+		for i, seq := range r.Items {
 			s, ok := bySeq[seq]
 			if !ok {
 				return nil, compartments.ErrStale
 			}
+			s.mode = r.Modes[i]
 			t.given = append(t.given, s)
 		}
 	}
@@ -84,7 +91,7 @@ func (l *Library) thread(ctx context.Context, c *compartments.Caller, id uuid.UU
 
 // asked returns the labels that count as sources of the next turn.
 func (t *thread) asked() []labels.Label {
-	var asked []labels.Label
+	asked := slices.Clone(t.scopes)
 	if t.Label != nil {
 		asked = append(asked, *t.Label)
 	}
@@ -100,6 +107,19 @@ func (t *thread) asked() []labels.Label {
 func (l *Library) sealed(c *compartments.Caller, t *thread) bool {
 	return slices.ContainsFunc(slices.Concat(t.last, t.given), func(s source) bool { return !l.reads(c, s.Wall) }) ||
 		slices.ContainsFunc(t.asked(), func(label labels.Label) bool { return c.MayName("", label) != nil })
+}
+
+// unlabelled is how a question counts, for what may be sent to a model, when nothing says otherwise.
+const unlabelled = labels.Confidential
+
+// held is how the conversation's next question counts, for what may be sent to a model: as its label says,
+// and no lower than anything that it has been given.
+func (l *Library) held(t *thread) labels.Classification {
+	held := cmp.Or(cmp.Or(t.Label, &labels.Label{}).Classification, unlabelled)
+	for _, s := range slices.Concat(t.last, t.given) {
+		held = max(held, l.walls.Get(s.Wall).Classification)
+	}
+	return held
 }
 
 func (t *thread) errSealed() error {

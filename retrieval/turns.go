@@ -13,6 +13,7 @@ import (
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/labels/use"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
 
@@ -55,6 +56,7 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 		turn = l.show(c, turnRow{ID: e.id, Wall: e.wall.ID, Conversation: e.conversation, CreatedAt: e.createdAt, Question: e.title, Answer: e.text,
 			SourceIDs:    column(e.sources, func(s source) uuid.UUID { return s.ID }),
 			SourceTitles: column(e.sources, func(s source) string { return s.Title }),
+			SourceModes:  column(e.sources, func(s source) string { return s.mode }),
 			Cited:        column(e.sources, func(s source) bool { return s.cited })})
 		if turn.Status == Stored {
 			event.Outcome = audit.Disclosed // the reply has the sources' titles
@@ -86,6 +88,9 @@ func (l *Library) planTurn(ctx context.Context, c *compartments.Caller, e *entry
 	if err := lineage.Of(ctx, l.walls, l.pool, c.Tenant(), named, source.wallID); err != nil {
 		return nil, err
 	}
+	if err := l.addTokenReads(ctx, c, t); err != nil {
+		return nil, err
+	}
 	if slices.ContainsFunc(slices.Concat(t.last, t.given), func(s source) bool { return s.Erased }) {
 		return nil, t.errSealed()
 	}
@@ -109,6 +114,12 @@ func (l *Library) planTurn(ctx context.Context, c *compartments.Caller, e *entry
 	for _, last := range t.last {
 		e.previous = last.Seq
 	}
+	for _, r := range t.retrievals {
+		e.withheld |= r.Withheld
+	}
+	if len(t.last)+len(e.sources) == 0 { // it is the model's own invention
+		e.withheld |= use.SetOf(use.Personalise)
+	}
 	l.derive(c, e, TurnKind, t.Shared, t.asked(), t.last...)
 	if n.Label == nil {
 		return t, nil
@@ -122,6 +133,17 @@ func (l *Library) planTurn(ctx context.Context, c *compartments.Caller, e *entry
 	}
 	l.derive(c, e, TurnKind, t.Shared, append(t.asked(), *n.Label), t.last...)
 	return t, c.MayName("label.", beyond)
+}
+
+// addTokenReads gives an agent's turn whatever the agent has read elsewhere under its token.
+func (l *Library) addTokenReads(ctx context.Context, c *compartments.Caller, t *thread) error {
+	read, scopes, err := l.readUnderToken(ctx, l.pool, c)
+	if t.scopes = scopes; err != nil || len(read) == 0 {
+		return err
+	}
+	inherited, err := l.inherited(ctx, t)
+	t.given = append(t.given, slices.DeleteFunc(read, func(s source) bool { return slices.Contains(inherited, s.Seq) })...)
+	return err
 }
 
 // inherited returns the conversation's earlier turns, through any forks, and the sources that they added.

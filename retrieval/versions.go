@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
@@ -42,7 +43,8 @@ func identify(c *compartments.Caller, drafts []*draft) {
 		}
 		seen[d.ExternalID] = true
 		d.externalKey = fingerprint(strconv.Itoa(int(c.Tenant())), c.ID(), d.ExternalID)
-		d.digest = fingerprint(d.title, d.url, d.text)
+		claim, _ := json.Marshal(d.Claim, json.Deterministic(true)) // it was decoded from JSON
+		d.digest = fingerprint(d.title, d.url, d.text, string(claim))
 	}
 }
 

@@ -29,6 +29,7 @@ func (c *tenantCreateCommand) Run(ctx context.Context) error {
 type tokenCommand struct {
 	Tenant string        `required:"" placeholder:"NAME" help:"The person's tenant."`
 	Person string        `required:"" placeholder:"ID" help:"The person's id."`
+	Agent  string        `placeholder:"ID" help:"An agent that is to hold the token and act for the person."`
 	TTL    time.Duration `default:"24h" help:"How long the token lasts."`
 	storageFlags
 }
@@ -40,7 +41,7 @@ func (c *tokenCommand) Run(ctx context.Context) error {
 		}
 	}
 	return c.use(ctx, true, func(s *storage) error {
-		bearer, err := s.directory.IssueToken(ctx, token.Identity{Tenant: c.Tenant, Person: c.Person}, c.TTL)
+		bearer, err := s.directory.IssueToken(ctx, token.Identity{Tenant: c.Tenant, Person: c.Person, Agent: c.Agent}, c.TTL)
 		if err == nil {
 			fmt.Println(bearer)
 		}

@@ -15,11 +15,21 @@ const issuer = "ringfence"
 type Identity struct {
 	Tenant string
 	Person string
+	// Agent, if set, is acting for Person.
+	Agent string
+	// Token is the id of the token, once it has been verified.
+	Token string
 }
 
 type claims struct {
 	jwt.RegisteredClaims
 	Tenant string `json:"tenant"`
+	Act    actor  `json:"act,omitzero"`
+}
+
+// actor is the act claim of RFC 8693.
+type actor struct {
+	Subject string `json:"sub"`
 }
 
 // Signer holds the deployment's signing key.
@@ -38,7 +48,7 @@ func NewSigner(key []byte) *Signer {
 func (s *Signer) Issue(who Identity, life time.Duration) (string, error) {
 	now := time.Now()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		Tenant: who.Tenant,
+		Tenant: who.Tenant, Act: actor{who.Agent},
 		RegisteredClaims: jwt.RegisteredClaims{
 			ID: rand.Text(), Issuer: issuer, Audience: jwt.ClaimStrings{issuer}, Subject: who.Person,
 			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(life)),
@@ -56,5 +66,5 @@ func (s *Signer) Verify(bearer string) (Identity, error) {
 	case err != nil:
 		return Identity{}, errors.New("the token is malformed or was not signed by this server")
 	}
-	return Identity{Tenant: c.Tenant, Person: c.Subject}, nil
+	return Identity{Tenant: c.Tenant, Person: c.Subject, Agent: c.Act.Subject, Token: c.ID}, nil
 }

@@ -120,3 +120,21 @@ func Into[T any](query *pgx.QueuedQuery, into *[]T) {
 
 // Now is the time at the precision that Postgres keeps, so that a reply equals what is later read back.
 func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// ParseID gives uuid.Nil, which nothing has, for a malformed id: it is as absent as any other made-up one.
+func ParseID(id string) uuid.UUID {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		return uuid.Nil
+	}
+	return parsed
+}
+
+// ParseIDs is ParseID for a list.
+func ParseIDs(ids []string) []uuid.UUID {
+	parsed := make([]uuid.UUID, len(ids))
+	for i, id := range ids {
+		parsed[i] = ParseID(id)
+	}
+	return parsed
+}

@@ -210,12 +210,12 @@ func (l *load) settle(at place, externalID string, asked labels.Label, reply add
 	case !l.satisfies(reply.Label, asked):
 		l.tally.warn(at, "keeps the label that it was given after loading: "+terminal.Label(reply.Label))
 	}
-	l.tally.count(reply.Unchanged, relabelled, same(reply.Label, labels.Label{Classification: reply.Label.Classification}.WithDefaults(l.person)))
+	l.tally.count(reply.Unchanged, relabelled, same(reply.Label, labels.Label{Classification: reply.Label.Classification}.WithDefaults(labels.Asker{Person: l.person})))
 }
 
 // satisfies reports whether a document's label is the one asked for. Asking for nothing leaves any label alone.
 func (l *load) satisfies(label, asked labels.Label) bool {
-	return isBlank(asked) || same(label, asked.WithDefaults(l.person))
+	return isBlank(asked) || same(label, asked.WithDefaults(labels.Asker{Person: l.person}))
 }
 
 func isBlank(l labels.Label) bool {

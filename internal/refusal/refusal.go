@@ -3,6 +3,7 @@
 package refusal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -104,3 +105,14 @@ func Count(field string, n, limit int) error {
 	}
 	return nil
 }
+
+// Check refuses a value that reports a malformed field of its own. prefix is where its fields are in the request.
+func Check(prefix string, value interface{ Check() (string, error) }) error {
+	if field, err := value.Check(); err != nil {
+		return Bad(prefix+field, "%s", err)
+	}
+	return nil
+}
+
+// First returns the first of the errors that is not nil.
+func First(errs ...error) error { return cmp.Or(errs...) }

@@ -37,6 +37,7 @@ type Node struct {
 	ID      uuid.UUID
 	Kind    Kind
 	Author  string
+	Agent   string
 	Fixed   uuid.UUID
 	Closed  bool
 	Erased  bool
@@ -44,8 +45,10 @@ type Node struct {
 	Sources []int64
 }
 
+func (n Node) asker() labels.Asker { return labels.Asker{Person: n.Author, Agent: n.Agent} }
+
 // SelectNodes reads a Node for each row of "items i".
-const SelectNodes = `select i.seq, i.wall, i.conversation, i.id, i.kind, i.author, i.fixed, i.withdrawn or i.erased, i.erased,
+const SelectNodes = `select i.seq, i.wall, i.conversation, i.id, i.kind, i.author, i.agent, i.fixed, i.withdrawn or i.erased, i.erased,
 	coalesce((select shared from conversations where id = i.conversation), true), array_remove(i.sources || i.previous, null) from items i `
 
 // Descendants returns roots and everything derived from them, sources first.
@@ -104,7 +107,7 @@ func (ws *Walls) compute(tenant int32, n Node, sources []Source) *Wall {
 	fixed := ws.Get(n.Fixed).Wall
 	w := fixed
 	if n.Kind != Document {
-		w = labels.InForce(n.Author, n.Shared, fixed, ws.Seen(n.Conversation, sources))
+		w = labels.InForce(n.asker(), n.Shared, fixed, ws.Seen(n.Conversation, sources))
 	}
 	w.Closed = w.Closed || fixed.Closed || n.Closed
 	return ws.Intern(tenant, n.Kind, w)
@@ -113,7 +116,7 @@ func (ws *Walls) compute(tenant int32, n Node, sources []Source) *Wall {
 // inputs is everything that compute reads.
 type inputs struct {
 	kind           Kind
-	author         string
+	asker          labels.Asker
 	fixed          uuid.UUID
 	closed, shared bool
 	// sources has each source's wall, and whether it is in the item's own conversation.
@@ -129,7 +132,7 @@ func (n Node) inputs(sources []Source) inputs {
 		}
 		encoded = append(append(encoded, s.Wall[:]...), place)
 	}
-	return inputs{n.Kind, n.Author, n.Fixed, n.Closed, n.Shared, string(encoded)}
+	return inputs{n.Kind, n.asker(), n.Fixed, n.Closed, n.Shared, string(encoded)}
 }
 
 // Nodes reads items in order of seq.

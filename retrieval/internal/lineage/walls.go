@@ -9,8 +9,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -35,13 +33,7 @@ const (
 func (Kind) Values() []string { return []string{string(Document), string(Note), string(Turn)} }
 
 // UnmarshalText reads the name of a kind.
-func (k *Kind) UnmarshalText(name []byte) error {
-	if !slices.Contains(k.Values(), string(name)) {
-		return errors.New("must be one of " + strings.Join(k.Values(), ", "))
-	}
-	*k = Kind(name)
-	return nil
-}
+func (k *Kind) UnmarshalText(name []byte) error { return labels.Parse(k, name) }
 
 // Wall is a read condition as stored. It includes the kind, so that a search filters by walls alone.
 type Wall struct {

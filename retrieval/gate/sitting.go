@@ -1,0 +1,173 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/compartments/grants"
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/labels/use"
+	"github.com/ringfence/ringfence/labels/warrant"
+)
+
+// Sitting decides one use for one caller. It is not safe for concurrent use.
+type Sitting struct {
+	registry *Registry
+	caller   *compartments.Caller
+	book     *Book
+	rules    *rules
+	reads    func(wall uuid.UUID) bool
+	gate     *use.Gate
+	now      time.Time
+
+	items    map[int64]*use.Item
+	expanded map[int64]bool
+	decided  map[int64]use.Decision
+	// plain has the decision for items that are not in the book, by whether they are derived.
+	plain map[bool]use.Decision
+	// unresolved has items whose grant is yet to be looked up.
+	unresolved []*use.Item
+}
+
+// Subject is an item to decide on. The caller must be able to read it.
+type Subject struct {
+	Seq     int64
+	Derived bool
+}
+
+// Sit begins deciding a use. reads says whether the caller can read what is behind a wall.
+func (r *Registry) Sit(ctx context.Context, c *compartments.Caller, book *Book, u use.Use, reads func(wall uuid.UUID) bool) (*Sitting, error) {
+	rules, err := r.rules(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	now := database.Now()
+	return &Sitting{registry: r, caller: c, book: book, rules: rules, reads: reads, now: now, gate: use.New(u, rules.policy.Policy, rules.policy.Version, now),
+		items: map[int64]*use.Item{}, expanded: map[int64]bool{}, decided: map[int64]use.Decision{}, plain: map[bool]use.Decision{}}, nil
+}
+
+// Claimed reports whether any decision so far has rested on a claim or a turn's modes.
+func (s *Sitting) Claimed() bool { return len(s.items) > 0 }
+
+// Decide says how an item may be relied on. Decisions may share their slices.
+func (s *Sitting) Decide(ctx context.Context, subject Subject) (use.Decision, error) {
+	if d, ok := s.decided[subject.Seq]; ok {
+		return d, nil
+	}
+	s.book.mu.RLock()
+	item := s.expand(subject.Seq)
+	s.book.mu.RUnlock()
+	if item == nil {
+		if _, ok := s.plain[subject.Derived]; !ok {
+			s.plain[subject.Derived] = s.gate.Decide(&use.Item{Derived: subject.Derived})
+		}
+		return s.plain[subject.Derived], nil
+	}
+	if err := s.resolve(ctx); err != nil {
+		return use.Decision{Mode: use.Deny}, err
+	}
+	s.decided[subject.Seq] = s.gate.Decide(item)
+	return s.decided[subject.Seq], nil
+}
+
+// item returns an entry as the caller may know it, without its sources or rivals. It is nil if there is none.
+func (s *Sitting) item(seq int64) *use.Item {
+	e := s.book.entries[seq]
+	if item, ok := s.items[seq]; ok || e == nil {
+		return item
+	}
+	item := &use.Item{Author: e.Author, StoredAt: e.StoredAt, Derived: e.Derived, Withheld: e.Withheld}
+	s.items[seq] = item
+	if e.Claim == nil {
+		return item
+	}
+	item.Claim = *e.Claim
+	if e.Claim.HasOrigin() {
+		item.AuthoritativeFor = s.rules.origins[e.Claim.Origin]
+	}
+	if e.ConfirmedAt != nil {
+		item.ConfirmedAt = *e.ConfirmedAt
+	}
+	if e.NextVersion != nil {
+		item.SupersededAt = *e.NextVersion
+	}
+	for _, later := range s.book.successors[seq] {
+		if next := s.book.entries[later]; s.reads(next.Wall) {
+			since := (&use.Item{Claim: *next.Claim, StoredAt: next.StoredAt}).Since()
+			if item.SupersededAt.IsZero() || since.Before(item.SupersededAt) {
+				item.SupersededAt = since
+			}
+		}
+	}
+	return item
+}
+
+// expand is item with everything that a decision on it needs.
+func (s *Sitting) expand(seq int64) *use.Item {
+	item := s.item(seq)
+	if item == nil || s.expanded[seq] {
+		return item
+	}
+	s.expanded[seq] = true
+	unclaimed := false
+	for _, from := range s.book.entries[seq].Sources {
+		if source := s.expand(from); source != nil {
+			item.Sources = append(item.Sources, source)
+		} else {
+			unclaimed = true
+		}
+	}
+	if unclaimed {
+		item.Sources = append(item.Sources, &use.Item{})
+	}
+	if topic, ok := item.Topic(); ok {
+		for _, other := range s.book.topics[topic] {
+			if e := s.book.entries[other]; e.Claim.Value != item.Value && s.reads(e.Wall) {
+				item.Rivals = append(item.Rivals, s.item(other))
+			}
+		}
+	}
+	if item.GrantID != "" {
+		s.unresolved = append(s.unresolved, item)
+	}
+	return item
+}
+
+func (s *Sitting) resolve(ctx context.Context) error {
+	var missing []string
+	for _, item := range s.unresolved {
+		if _, ok := s.rules.grants.Load(item.GrantID); !ok {
+			missing = append(missing, item.GrantID)
+		}
+	}
+	found, err := grants.Warrants(ctx, s.registry.pool, s.caller, missing)
+	if err != nil {
+		return err
+	}
+	for id, w := range found {
+		if w.RevokedAt != nil && w.RevokedAt.After(s.now) { // an ending counts at once, whatever another instance's clock says
+			w.RevokedAt = &s.now
+		}
+		s.rules.grants.Store(id, w)
+	}
+	for _, item := range s.unresolved {
+		if w, ok := s.rules.grants.Load(item.GrantID); ok {
+			item.Grant = w.(*warrant.Warrant)
+		}
+	}
+	s.unresolved = nil
+	return nil
+}
+
+// ID returns the id of an item that is in the book, or uuid.Nil.
+func (b *Book) ID(seq int64) uuid.UUID {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if e := b.entries[seq]; e != nil {
+		return e.ID
+	}
+	return uuid.Nil
+}
