@@ -86,3 +86,12 @@ func TestNothingAboveItsCeilingGoesToTheEmbedder(t *testing.T) {
 	awaitVectors(t, ann)
 	equal(t, "sent", []bool{service.Saw("zqsecret"), service.Saw("zqlowered")}, "[false true]")
 }
+
+func TestAQuestionIsConfidentialToTheEmbedderWhateverItsSources(t *testing.T) {
+	service := apitest.StartEmbeddings(t)
+	ann := apitest.Start(t, apitest.Options{Embedder: service.Model("words"), Ceiling: labels.Internal}).Firm().Person("ann")
+	conversation := ann.OK("POST /v1/retrieve", JSON{"query": "zqquestion"}).Str("conversation_id")
+	ann.OK("POST /v1/conversations/"+conversation+"/turns", JSON{"question": "zqquestion"})
+	awaitVectors(t, ann)
+	equal(t, "sent", service.Saw("zqquestion"), false)
+}

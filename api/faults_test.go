@@ -223,3 +223,14 @@ func TestNothingIsSentOrStoredUnlessItCanBeRecorded(t *testing.T) {
 	equal(t, "an unrecorded write", f.TablesHolding("zqunrecorded"), "[]")
 	equal(t, "the log has content", strings.Contains(f.Logs(), "zq"), false)
 }
+
+func TestANoteFollowsASourceThatItsOwnBatchNarrows(t *testing.T) {
+	_, ann, bob := chambers(t)
+	source := ann.OK("POST /v1/items", JSON{"text": "advice", "external_id": "dms-1", "label": in("a")}).Str("id")
+	stored := ann.OK("POST /v1/items/batch", JSON{"items": []JSON{
+		{"text": "zqsummary", "derived_from": []string{source}, "label": in("a")},
+		{"text": "advice", "external_id": "dms-1", "label": whole("confidential", "a", "person:ann")},
+	}}).List("items")
+	equal(t, "the note's owners", stored[0].Get("label.owners"), "[person:ann]")
+	equal(t, "Bob gets it", gets(bob, "zqsummary", stored[0].Str("id")), false)
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/labels/use"
+	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
 
 // NewItem is a document or, with DerivedFrom, a note.
@@ -217,7 +218,7 @@ func (l *Library) store(ctx context.Context, tx *compartments.Tx, c *compartment
 			entries = append(entries, &d.entry)
 		}
 	}
-	if err := number(ctx, tx, entries); err != nil {
+	if err := cmp.Or(l.followRelabels(ctx, tx, c, drafts), number(ctx, tx, entries)); err != nil {
 		return err
 	}
 	var event audit.Event
@@ -244,6 +245,26 @@ func (l *Library) store(ctx context.Context, tx *compartments.Tx, c *compartment
 		tx.Record(event)
 	}
 	tx.MovedDocuments()
+	return nil
+}
+
+// followRelabels brings the walls of new notes up to date with what their own batch has relabelled. They were
+// planned before it, and were not yet stored when it reached the descendants.
+func (l *Library) followRelabels(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, drafts []*draft) error {
+	if !slices.ContainsFunc(drafts, func(d *draft) bool { return d.relabels }) {
+		return nil
+	}
+	for _, d := range drafts {
+		if !d.isNew() || !d.isNote() {
+			continue
+		}
+		now, err := query[source](ctx, l, tx, c, selectSources, column(d.sources, func(s source) uuid.UUID { return s.ID }))
+		if err != nil {
+			return err
+		}
+		walls := l.walls.Seen(uuid.Nil, column(now, func(s source) lineage.Source { return s.Source }))
+		d.wall = l.walls.Intern(c.Tenant(), Note, labels.InForce(c.Asker(), true, d.fixed.Wall, walls))
+	}
 	return nil
 }
 

@@ -29,6 +29,11 @@ func (s *search) mayEmbed(w labels.Wall) bool {
 	return s.embedder != nil && !w.Closed && w.Classification <= s.ceiling
 }
 
+// mayFill is mayEmbed for a stored item. A turn holds a question, which is confidential even if no source is.
+func (s *search) mayFill(w *lineage.Wall) bool {
+	return s.mayEmbed(w.Wall) && (w.Kind != TurnKind || s.ceiling >= labels.Confidential)
+}
+
 func embeddedText(title, text string) string {
 	if title == "" {
 		return text
@@ -68,7 +73,7 @@ func (l *Library) pick(s *shelf, limit int, want func(*lineage.Wall) bool) (seqs
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for seq, b := range s.unembedded { // in random order, so one item that always fails cannot block the rest
-		if w := l.walls.Get(b.wall); s.mayEmbed(w.Wall) && want(w) {
+		if w := l.walls.Get(b.wall); s.mayFill(w) && want(w) {
 			if seqs, limit = append(seqs, seq), limit-b.passages; limit <= 0 {
 				break
 			}
@@ -107,7 +112,7 @@ func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
 			return err
 		}
 		// The wall that Postgres holds decides, not the one that the shelf saw.
-		rows = slices.DeleteFunc(rows, func(p pending) bool { return !s.mayEmbed(l.walls.Get(p.Wall).Wall) })
+		rows = slices.DeleteFunc(rows, func(p pending) bool { return !s.mayFill(l.walls.Get(p.Wall)) })
 		if len(rows) == 0 {
 			break
 		}
@@ -182,7 +187,7 @@ func (l *Library) IndexState(ctx context.Context, c *compartments.Caller) (Index
 	s.mu.Unlock()
 	state := IndexState{Vectors: s.embedder != nil}
 	for _, b := range waiting {
-		if w := l.walls.Get(b.wall); s.mayEmbed(w.Wall) && (c.Reads(w.Wall) || loads(c, b.author, w)) {
+		if w := l.walls.Get(b.wall); s.mayFill(w) && (c.Reads(w.Wall) || loads(c, b.author, w)) {
 			state.VectorsPending += b.passages
 		}
 	}
