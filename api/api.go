@@ -17,6 +17,7 @@ import (
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/retrieval"
+	"github.com/ringfence/ringfence/retrieval/review"
 )
 
 // Services is what the routes call.
@@ -24,6 +25,7 @@ type Services struct {
 	Pool      *pgxpool.Pool
 	Directory *compartments.Directory
 	Library   *retrieval.Library
+	Reviews   *review.Desk
 	Log       *slog.Logger
 	// Ready is closed once the indexes are loaded. Until then, requests wait and /readyz says no.
 	Ready <-chan struct{}

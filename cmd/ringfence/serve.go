@@ -16,6 +16,7 @@ import (
 	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/retrieval"
 	"github.com/ringfence/ringfence/retrieval/embed"
+	"github.com/ringfence/ringfence/retrieval/review"
 )
 
 type serveCommand struct {
@@ -56,6 +57,10 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 		if err != nil {
 			return errors.New("--listen must be HOST:PORT, such as " + defaultAddress)
 		}
+		reviews, err := review.Open(ctx, s.pool)
+		if err != nil {
+			return err
+		}
 		listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 		if err != nil {
 			return err
@@ -63,12 +68,13 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 		loaded := make(chan struct{})
 		library := retrieval.New(s.pool, log)
 		server := &http.Server{
-			Handler:           api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Log: log, Ready: loaded}),
+			Handler:           api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews, Log: log, Ready: loaded}),
 			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		}
 		group, running := errgroup.WithContext(ctx)
 		group.Go(func() error { return server.Serve(listener) })
+		group.Go(func() error { reviews.Run(running, log); return nil })
 		group.Go(func() error {
 			<-running.Done()
 			drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), 25*time.Second)

@@ -27,6 +27,7 @@ import (
 	"github.com/ringfence/ringfence/migrations"
 	"github.com/ringfence/ringfence/retrieval"
 	"github.com/ringfence/ringfence/retrieval/embed"
+	"github.com/ringfence/ringfence/retrieval/review"
 )
 
 // Options adjusts Start.
@@ -83,12 +84,15 @@ func Start(t testing.TB, o Options) *Server {
 	log := slog.New(slog.NewTextHandler(s, nil))
 	library := retrieval.New(pool, log)
 	must(t, library.Load(t.Context(), o.Embedder, o.Ceiling))
+	reviews, err := review.Open(t.Context(), pool)
+	must(t, err)
 	var running sync.WaitGroup
+	running.Go(func() { reviews.Run(t.Context(), log) })
 	running.Go(func() { library.Run(t.Context()) })
 	t.Cleanup(running.Wait)
 	ready := make(chan struct{})
 	close(ready)
-	s.API = api.New(api.Services{Pool: pool, Directory: directory, Library: library, Log: log, Ready: ready})
+	s.API = api.New(api.Services{Pool: pool, Directory: directory, Library: library, Reviews: reviews, Log: log, Ready: ready})
 	server := httptest.NewServer(s.API)
 	s.URL = server.URL
 	t.Cleanup(func() {

@@ -1,5 +1,8 @@
 // Package audit records every disclosure, refusal and change. An event names people, items and walls by id
 // and never holds a text, title or query.
+//
+// A request only inserts its event. Afterwards the events are numbered into one Merkle log (RFC 6962) for each
+// tenant, so that whoever keeps a signed checkpoint can tell if any entry before it is edited, removed or moved.
 package audit
 
 import (

@@ -23,14 +23,24 @@ import (
 // Desk runs every tenant's reviews.
 type Desk struct {
 	pool  *pgxpool.Pool
+	log   *audit.Log
 	walls *lineage.Walls
 	// running keeps long reviews from taking the connections that searches need.
 	running *semaphore.Weighted
 }
 
-// New returns a desk.
-func New(pool *pgxpool.Pool) *Desk {
-	return &Desk{pool: pool, walls: new(lineage.Walls), running: semaphore.NewWeighted(3)}
+// Open returns the desk of a migrated database, making the log's keys on first use.
+func Open(ctx context.Context, pool *pgxpool.Pool) (*Desk, error) {
+	seed, err := compartments.Secret(ctx, pool, "audit-signing")
+	if err != nil {
+		return nil, err
+	}
+	salt, err := compartments.Secret(ctx, pool, "audit-salt")
+	if err != nil {
+		return nil, err
+	}
+	log, err := audit.NewLog(pool, seed, salt)
+	return &Desk{pool: pool, log: log, walls: new(lineage.Walls), running: semaphore.NewWeighted(2)}, err
 }
 
 // sight is what one reviewer may be told of.

@@ -180,6 +180,8 @@ func (d *Desk) survey(ctx context.Context, q database.Querier, s *scope) error {
 	return err
 }
 
+func (s *scope) hiddenWall(id uuid.UUID) bool { return s.wall(id).hidden }
+
 // hides reports whether an item is now behind a wall that the reviewer may not be told of.
 func (s *scope) hides(item uuid.UUID) bool {
 	now := s.now[item]
