@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"syscall"
@@ -62,6 +63,9 @@ func (s *Setup) keepLoaded(ctx context.Context, kept string, reload bool, postgr
 	if err := errors.Join(os.RemoveAll(kept), os.RemoveAll(draft)); err != nil {
 		return err
 	}
+	// Loading is not timed, and a draft that is interrupted is thrown away.
+	postgres.Settings = maps.Clone(postgres.Settings)
+	postgres.Settings["synchronous_commit"] = "off"
 	server, err := s.Serve(ctx, draft, postgres, flags...)
 	if err != nil {
 		return err

@@ -61,7 +61,7 @@ func (s *Setup) Scratch(ctx context.Context) (string, error) {
 	}
 	root, err := Checkout(ctx)
 	if err == nil {
-		s.Binary = filepath.Join(dir, "ringfence")
+		s.Binary = filepath.Join(dir, "bin", "ringfence")
 		_, err = output(exec.CommandContext(ctx, "go", "build", "-C", root, "-o", s.Binary, "./cmd/ringfence"))
 	}
 	if err != nil {
