@@ -20,6 +20,8 @@ type commands struct {
 	Search  searchCommand  `cmd:"" help:"Time filtered search against Postgres with pgvector."`
 	Turns   turnsCommand   `cmd:"" help:"Time storing and reloading turns against a plain HTTP handler."`
 	Walls   wallsCommand   `cmd:"" help:"Time screens, relabelling and erasure in a large store."`
+	Gate    gateCommand    `cmd:"" help:"Score the factual-use gate on matched cases, and time it."`
+	Acts    actsCommand    `cmd:"" help:"Score act checks against corrupted memory, and time them."`
 	Quality qualityCommand `cmd:"" help:"Score search on a folder in BEIR's layout."`
 }
 

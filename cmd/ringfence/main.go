@@ -19,6 +19,9 @@ type commands struct {
 	Token tokenCommand `cmd:"" help:"Print a bearer token for a person."`
 	loaderCommands
 	reviewerCommands
+	Receipt struct {
+		Verify receiptVerifyCommand `cmd:"" help:"Check a use or act receipt offline, and print what it says."`
+	} `cmd:"" help:"Work with signed receipts."`
 }
 
 const defaultAddress = "127.0.0.1:8420"

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/go-json-experiment/json"
+
+	"github.com/ringfence/ringfence/compartments/token"
+)
+
+type receiptVerifyCommand struct {
+	Receipt kong.FileContentFlag `arg:"" help:"A file that holds the signed receipt."`
+	Keys    kong.FileContentFlag `required:"" placeholder:"FILE" help:"The reply of GET /v1/receipt-keys."`
+}
+
+func (c *receiptVerifyCommand) Run() error {
+	var keys token.Keys
+	if err := json.Unmarshal(c.Keys, &keys); err != nil {
+		return fmt.Errorf("--keys is not a JSON key set: %w", err)
+	}
+	payload, err := keys.Open(strings.Trim(string(c.Receipt), "\ufeff\" \t\r\n"))
+	if err != nil {
+		return fmt.Errorf("the receipt does not verify: %w", err)
+	}
+	_, err = fmt.Printf("%s\n", payload)
+	return err
+}
