@@ -39,6 +39,9 @@ func least(route apitest.Route, schema JSON) any {
 		for _, name := range required {
 			object[name.(string)] = least(route, schema.Object("properties."+name.(string)))
 		}
+		if object["query"] != nil {
+			object["query"] = "zqhidden" // and so not what the walk itself has stored
+		}
 		return object
 	case schema["type"] == "array":
 		return []any{least(route, schema.Object("items"))}
@@ -114,6 +117,7 @@ func TestEveryRouteTreatsAHiddenIDLikeAMadeUpOne(t *testing.T) {
 	f.Matter("hidden-matter", ann)
 	hidden := belongings(ann, "hidden-matter", "zqhidden")
 	hidden["erasures"] = f.Root.OK("POST /v1/erasures", JSON{"items": []string{ann.Add("gone", in("hidden-matter"))}}).Str("id")
+	hidden["receipts"] = ann.OK("POST /v1/retrieve", JSON{"query": "zqhidden", "use": JSON{"mode": "quote_attributed", "consequence": "low"}}).Str("receipt_id")
 	allRoles := []string{"admin", "loader", "reviewer", "grantor", "broker"}
 	screened := f.Person("sam", allRoles...)
 	f.Root.OK("PUT /v1/compartments/a/clearances/sam", nil)
@@ -130,6 +134,7 @@ func TestEveryRouteTreatsAHiddenIDLikeAMadeUpOne(t *testing.T) {
 		var reached []string
 		for _, route := range f.Routes() {
 			for _, s := range slots(route, own) {
+				refusals := map[int]string{}
 				for kind, id := range hidden {
 					// An admin may know that a compartment exists: they are told why they cannot act on it.
 					if p.ID == "sam" && kind == "compartments" {
@@ -146,8 +151,14 @@ func TestEveryRouteTreatsAHiddenIDLikeAMadeUpOne(t *testing.T) {
 						}
 						return fresh.ReplaceAllString(strings.ReplaceAll(r.Body, id, "ID"), "NEW")
 					}
-					madeUp := id[:len(id)-6] + "abcdef"
-					equal(t, who+" giving "+route.Pattern+" one of her "+kind+" as "+s.name, ask(id), ask(madeUp))
+					// A refusal changes nothing, so one serves for every made-up id of the same shape.
+					want := refusals[len(id)]
+					if want == "" {
+						if want = ask(id[:len(id)-6] + "abcdef"); strings.Contains(want, `"about:blank"`) {
+							refusals[len(id)] = want
+						}
+					}
+					equal(t, who+" giving "+route.Pattern+" one of her "+kind+" as "+s.name, ask(id), want)
 				}
 			}
 		}

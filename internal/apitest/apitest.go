@@ -152,7 +152,13 @@ func (s *Server) Firm() *Firm {
 // As signs in a person who exists.
 func (f *Firm) As(id string) Person {
 	f.t.Helper()
-	bearer, err := f.Directory.IssueToken(f.t.Context(), token.Identity{Tenant: f.Name, Person: id}, time.Hour)
+	return f.Acting("", id)
+}
+
+// Acting signs in an agent that acts for a person.
+func (f *Firm) Acting(agent, id string) Person {
+	f.t.Helper()
+	bearer, err := f.Directory.IssueToken(f.t.Context(), token.Identity{Tenant: f.Name, Person: id, Agent: agent}, time.Hour)
 	must(f.t, err)
 	p := f.Bearer(bearer)
 	p.ID = id

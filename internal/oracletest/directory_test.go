@@ -73,7 +73,7 @@ func (h *history) keeper() string {
 }
 
 func (h *history) changeKey() {
-	actor, tie, period := h.keeper(), oracle.Tie{To: pick(h, keys), Person: pick(h, people)}, pick(h, periods)
+	actor, tie, period := h.keeper(), oracle.Tie{To: pick(h, keys), Person: pick(h, tied)}, pick(h, periods)
 	h.setTie(actor, "/v1/keys/"+tie.To+"/holders/", h.Holders, tie, period, terms(period),
 		statusOf(0, rule{!h.Has(actor, "admin") || actor == tie.Person && period != oracle.Never, 403}))
 }
@@ -109,7 +109,7 @@ func (h *history) opposes(tie oracle.Tie, period oracle.Period) []int {
 }
 
 func (h *history) changeClearance() {
-	actor, tie, period := h.keeper(), oracle.Tie{To: pick(h, walled), Person: pick(h, people)}, pick(h, periods)
+	actor, tie, period := h.keeper(), oracle.Tie{To: pick(h, walled), Person: pick(h, tied)}, pick(h, periods)
 	c := h.Compartments[tie.To]
 	keeps := h.Has(actor, "admin") || actor == c.Manager || actor == h.Compartments[c.Client].Manager
 	want := []int{0}
@@ -129,7 +129,7 @@ func (h *history) changeClearance() {
 func (h *history) toggle(ties map[oracle.Tie]oracle.Period) (oracle.Tie, oracle.Period) {
 	var standing []oracle.Tie
 	for _, c := range walled {
-		for _, person := range people {
+		for _, person := range tied {
 			if tie := (oracle.Tie{To: c, Person: person}); ties[tie] == oracle.Current {
 				standing = append(standing, tie)
 			}
@@ -138,7 +138,7 @@ func (h *history) toggle(ties map[oracle.Tie]oracle.Period) (oracle.Tie, oracle.
 	if h.chance(30 * len(standing)) {
 		return pick(h, standing), oracle.Never
 	}
-	return oracle.Tie{To: pick(h, walled), Person: pick(h, people)}, oracle.Current
+	return oracle.Tie{To: pick(h, walled), Person: pick(h, tied)}, oracle.Current
 }
 
 func (h *history) changeScreen() {
@@ -157,7 +157,7 @@ func (h *history) changeWaiver() {
 
 func (h *history) replaceTeam() {
 	id := pick(h, walled)
-	team := where(people, func(string) bool { return h.chance(70) })
+	team := where(tied, func(string) bool { return h.chance(70) })
 	want := []int{200}
 	for _, person := range team {
 		if statuses := h.opposes(oracle.Tie{To: id, Person: person}, oracle.Current); !slices.Contains(statuses, 0) {
@@ -170,7 +170,7 @@ func (h *history) replaceTeam() {
 	since := time.Date(2000, 1, 1, 0, 0, len(h.journal), 0, time.UTC)
 	members := each(team, func(person string) JSON { return JSON{"person": person, "valid_from": since} })
 	if _, ok := h.write("root", "PUT /v1/compartments/"+id+"/clearances", JSON{"members": members}, want...); ok {
-		for _, person := range people {
+		for _, person := range tied {
 			delete(h.Clearances, oracle.Tie{To: id, Person: person})
 		}
 		for _, person := range team {

@@ -24,8 +24,12 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 type JSON = apitest.JSON
 
+const agent = "bot"
+
 var (
-	people  = []string{"ann", "bob", "cat", "dan"}
+	people = []string{"ann", "bob", "cat", "dan"}
+	// tied are those who can hold keys and clearances: the people, and an agent that only reads for them.
+	tied    = append(slices.Clone(people), agent)
 	keys    = []string{"circle", "set"}
 	matters = []string{"a", "b", "c"}
 	walled  = append(slices.Clone(matters), "client")
@@ -35,15 +39,15 @@ var (
 // history drives one tenant, on two instances, and keeps the oracle's world in step with it.
 type history struct {
 	*oracle.World
-	t         *testing.T
-	seed      uint64
-	rand      *rand.Rand
-	firm      *apitest.Firm
-	instances []*apitest.Server
-	contract  func(request string, r apitest.Reply) error
-	shown     []disclosure
-	callers   map[string]apitest.Person
-	byID      map[string]*oracle.Item
+	t               *testing.T
+	seed            uint64
+	rand            *rand.Rand
+	firm            *apitest.Firm
+	instances       []*apitest.Server
+	contract        func(request string, r apitest.Reply) error
+	shown           []disclosure
+	callers, agents map[string]apitest.Person
+	byID            map[string]*oracle.Item
 	// threads are the conversations that operations choose from; the rest were opened by checks.
 	threads []*oracle.Conversation
 	texts   int
@@ -123,9 +127,14 @@ func newHistory(t *testing.T, seed uint64, contract func(string, apitest.Reply) 
 	for id, roles := range map[string][]string{"ann": nil, "bob": nil, "cat": {"loader"}, "dan": {"admin"}} {
 		h.callers[id], h.People[id] = h.firm.Person(id, roles...), oracle.Person{Ceiling: 3, Active: true, Roles: roles}
 	}
+	h.firm.Root.OK("PUT /v1/people/"+agent, JSON{"classification": "confidential", "agent": true})
+	h.callers[agent], h.People[agent], h.agents = h.firm.As(agent), oracle.Person{Ceiling: 2, Active: true}, map[string]apitest.Person{}
+	for _, person := range people {
+		h.agents[person] = h.firm.Acting(agent, person)
+	}
 	density := pick(h, []int{30, 75, 90})
 	some := func(ties map[oracle.Tie]oracle.Period, to string) (chosen []apitest.Person) {
-		for _, person := range people {
+		for _, person := range tied {
 			if h.chance(density) {
 				ties[oracle.Tie{To: to, Person: person}], chosen = oracle.Current, append(chosen, h.callers[person])
 			}

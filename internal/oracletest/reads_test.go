@@ -20,12 +20,15 @@ var (
 		"GET /v1/conversations":    (*history).checkConversations,
 		"GET /v1/reviews/exposure": (*history).checkExposure,
 		"POST /v1/retrieve":        (*history).checkSearch,
+		"GET /v1/me/export":        (*history).checkExport,
+		"POST /v1/previews":        (*history).checkPreview,
 		"POST /v1/turns/check":     (*history).checkTurns,
 	}
 	itemPaths = map[string]func(*history, oracle.Moment, string, *oracle.Item){
-		"GET /v1/items/{id}":       (*history).checkItem,
-		"GET /v1/items/{id}/label": (*history).checkLabel,
-		"GET /v1/turns/{id}":       (*history).checkTurn,
+		"GET /v1/items/{id}":                 (*history).checkItem,
+		"GET /v1/items/{id}/label":           (*history).checkLabel,
+		"GET /v1/turns/{id}":                 (*history).checkTurn,
+		"GET /v1/items/{id}/access/{person}": (*history).checkExplanation,
 	}
 	conversationPaths = map[string]func(*history, oracle.Moment, string, *oracle.Conversation){
 		"GET /v1/conversations/{id}": (*history).checkReload,
@@ -42,6 +45,8 @@ var contentless = []string{
 	"GET /v1/compartments/{id}/screens", "GET /v1/compartments/{id}/screens/{person}",
 	"GET /v1/compartments/{id}/waivers", "GET /v1/compartments/{id}/waivers/{person}", "GET /v1/index",
 	"GET /v1/erasures", "GET /v1/erasures/{id}", "GET /v1/holds", "GET /v1/holds/{id}",
+	"GET /v1/receipts/{id}", "GET /v1/receipt-keys", "GET /v1/origins", "GET /v1/origins/{id}", "GET /v1/policy",
+	"GET /v1/grants", "GET /v1/grants/{id}", "GET /v1/acts", "GET /v1/acts/{id}",
 }
 
 func TestNoRouteEscapesTheOracle(t *testing.T) {
@@ -185,6 +190,13 @@ func (h *history) checkMe(now oracle.Moment, person string) {
 func (h *history) checkItem(now oracle.Moment, person string, item *oracle.Item) {
 	if r := h.read(now, person, "GET /v1/items/"+item.ID, nil, statusOf(200, rule{!now.Reads(person, item), 404})); r.Status == 200 {
 		h.sameItem(now, person, r.JSON, item)
+	}
+	if acting, ok := h.agents[person]; ok && h.chance(25) {
+		r := acting.On(pick(h, h.instances)).Call("GET /v1/items/"+item.ID, nil)
+		h.same("an agent reading "+item.ID+" for "+person, r.Status, statusOf(200, rule{!now.Reads(person, item) || !now.Reads(agent, item), 404}))
+		if r.Status == 200 {
+			h.sameItem(now, person, r.JSON, item)
+		}
 	}
 }
 
