@@ -105,6 +105,9 @@ func TestEveryReadPathAgreesWithTheOracle(t *testing.T) {
 		} else {
 			h.glance()
 		}
+		if step == *steps {
+			h.checkContentless()
+		}
 	})
 }
 

@@ -47,6 +47,7 @@ var contentless = []string{
 	"GET /v1/erasures", "GET /v1/erasures/{id}", "GET /v1/holds", "GET /v1/holds/{id}",
 	"GET /v1/receipts/{id}", "GET /v1/receipt-keys", "GET /v1/origins", "GET /v1/origins/{id}", "GET /v1/policy",
 	"GET /v1/grants", "GET /v1/grants/{id}", "GET /v1/acts", "GET /v1/acts/{id}",
+	"GET /v1/audit/checkpoint", "GET /v1/audit/export",
 }
 
 func TestNoRouteEscapesTheOracle(t *testing.T) {
@@ -81,6 +82,16 @@ func (h *history) sweep() {
 	now := h.Now()
 	for _, person := range append(slices.Clone(people), "root") {
 		h.checkPaths(now, person, slices.Sorted(maps.Keys(wholePaths)), h.Items, h.threads)
+	}
+}
+
+// checkContentless looks for markers in the logs, and in what a reviewer gets from each contentless route that takes no id.
+func (h *history) checkContentless() {
+	for _, route := range where(contentless, func(route string) bool { return !strings.Contains(route, "{") }) {
+		h.same("markers from "+route, markers.FindAllString(h.callers["rita"].Call(route, nil).Body, -1), "[]")
+	}
+	for _, instance := range h.instances {
+		h.same("markers in the log", markers.FindAllString(instance.Logs(), -1), "[]")
 	}
 }
 
