@@ -16,8 +16,8 @@ type searchCommand struct {
 	Plot     string   `type:"path" placeholder:"FILE.svg" help:"Draw the ratios in this file."`
 
 	PeerBin        string `type:"path" placeholder:"DIR" help:"Binaries of a Postgres with pgvector 0.8, which both sides use. By default an installed one is found."`
-	M              int    `name:"hnsw-m" default:"16" help:"The peer's HNSW links for each node."`
-	EFConstruction int    `name:"hnsw-ef-construction" default:"64" help:"The peer's HNSW effort when building."`
+	M              int    `name:"hnsw-m" default:"32" help:"The peer's HNSW links for each node. pgvector's own 16, with an effort of 64, builds about three times as fast and needs a far wider search for recall 0.99."`
+	EFConstruction int    `name:"hnsw-ef-construction" default:"128" help:"The peer's HNSW effort when building."`
 
 	Timed  timedFlags  `embed:""`
 	Shared sharedFlags `embed:""`

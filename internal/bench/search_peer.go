@@ -115,7 +115,7 @@ func (r *peerRun) tuneVector(ctx context.Context, truth [][]int) (entry, error) 
 	if err != nil {
 		return entry{}, err
 	}
-	for _, rung := range peer.HNSW(r.reader.Share) {
+	for _, rung := range peer.HNSW(r.Graph, r.reader.Share) {
 		found, err := r.results(ctx, rung[0], unhurried)
 		if err != nil {
 			return entry{}, err

@@ -93,7 +93,7 @@ func Load(ctx context.Context, url string, f *corpus.Firm, g Graph, vector, keyw
 	}{
 		{true, "passages", "passages and clearances", func(tx pgx.Tx) error { return copyFirm(ctx, tx, f) }},
 		{keyword, "terms", "full-text index", sql(terms)},
-		{vector, graph, "HNSW index", sql(fmt.Sprintf(`
+		{vector, graph, "index " + graph + " (slow, but kept)", sql(fmt.Sprintf(`
 			DO $$ DECLARE other text; BEGIN
 				FOR other IN SELECT indexname FROM pg_indexes WHERE indexname LIKE 'hnsw%%' LOOP EXECUTE 'DROP INDEX ' || other; END LOOP;
 			END $$;

@@ -43,12 +43,12 @@ func Exact() Plan {
 
 // HNSW returns iterative scans in rising order of effort, for a reader who
 // sees the given share. The plans of one rung give the same results.
-func HNSW(share float64) [][]Plan {
+func HNSW(g Graph, share float64) [][]Plan {
 	var ladder [][]Plan
 	for _, effort := range []int{40, 60, 90, 130, 200, 300, 450, 700, 1000, 1500, 2500, 4000, 8000} {
 		// Past pgvector's largest ef_search, asking for more rows keeps the scan going.
 		ef, rows := min(effort, 1000), 0
-		name := fmt.Sprintf("pgvector hnsw ef=%d", ef)
+		name := fmt.Sprintf("pgvector hnsw m=%d ef=%d", g.M, ef)
 		if effort > ef {
 			rows = int(share * float64(effort))
 			name += fmt.Sprintf(" rows=%d", rows)
