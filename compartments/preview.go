@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
@@ -64,6 +65,26 @@ func (e *Editor) Roster(ctx context.Context) (Roster, error) {
 		e.before[id] = Standing{s.Person, maps.Clone(s.Ties), maps.Clone(s.Involved)}
 	}
 	return r, nil
+}
+
+// Rehearse runs try as an Edit that is rolled back, and then report, once the lock is free again. It records
+// that the caller was given a report.
+func (c *Caller) Rehearse(ctx context.Context, action string, try, report func(*Editor) error) error {
+	return c.Attempt(ctx, action, func() error {
+		var editor *Editor
+		err := c.Edit(ctx, action, func(e *Editor) error {
+			editor = e
+			e.Discard()
+			return try(e)
+		})
+		if err != nil {
+			return err
+		}
+		if err := report(editor); err != nil {
+			return err
+		}
+		return c.Record(ctx, audit.Event{Outcome: audit.Reported}, database.Statement{})
+	})
 }
 
 // Shift is one person's access before and after an editor's changes.

@@ -12,7 +12,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ringfence/ringfence/compartments"
-	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
@@ -97,30 +96,19 @@ type cohort struct {
 // Preview makes the changes by the code that really makes them, rolls them back, and tells an admin what they
 // would hide from or open to each person. A change that would be refused refuses the preview.
 func (l *Library) Preview(ctx context.Context, c *compartments.Caller, p Proposal) (preview Preview, err error) {
-	const action = "change.preview"
-	err = c.Attempt(ctx, action, func() error {
+	var moved map[int64]lineage.Change
+	err = c.Rehearse(ctx, "change.preview", func(e *compartments.Editor) (err error) {
 		if err := cmp.Or(c.Require(compartments.Admin), refusal.Count("changes", len(p.Changes), MaxIDs)); err != nil {
 			return err
 		}
 		if len(p.Changes) == 0 {
 			return refusal.Bad("changes", "is required")
 		}
-		var editor *compartments.Editor
-		var moved map[int64]lineage.Change
-		err := c.Edit(ctx, action, func(e *compartments.Editor) (err error) {
-			e.Discard()
-			editor = e
-			moved, err = l.try(ctx, e, c, p.Changes)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		// The lock is free again, so counting a large store holds up no write.
-		if preview, err = l.compare(ctx, c, editor.Shifts(cmp.Or(p.At, time.Now())), moved); err != nil {
-			return err
-		}
-		return c.Record(ctx, audit.Event{Outcome: audit.Reported}, database.Statement{})
+		moved, err = l.try(ctx, e, c, p.Changes)
+		return err
+	}, func(e *compartments.Editor) (err error) {
+		preview, err = l.compare(ctx, c, e.Shifts(cmp.Or(p.At, time.Now())), moved)
+		return err
 	})
 	return preview, err
 }

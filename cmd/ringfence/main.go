@@ -16,7 +16,8 @@ type commands struct {
 	Tenant struct {
 		Create tenantCreateCommand `cmd:"" help:"Make a tenant and its first admin. Works while serve runs."`
 	} `cmd:"" help:"Keep tenants: the firms or sets that share this deployment."`
-	Token tokenCommand `cmd:"" help:"Print a bearer token for a person."`
+	Token tokenCommand  `cmd:"" help:"Print a bearer token for a person."`
+	Walls wallsCommands `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
 	loaderCommands
 	reviewerCommands
 	Receipt struct {
