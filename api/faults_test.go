@@ -16,7 +16,7 @@ var everyKind = []string{"document", "note", "turn"}
 func everything(p apitest.Person, query string, ids ...string) string {
 	var all strings.Builder
 	all.WriteString(p.Call("POST /v1/retrieve", JSON{"query": query, "kinds": everyKind, "limit": 200}).Body)
-	all.WriteString(p.Call("GET /v1/items", nil).Body + p.Call("GET /v1/conversations", nil).Body)
+	all.WriteString(p.Call("GET /v1/items", nil).Body + p.Call("GET /v1/conversations", nil).Body + p.Call("GET /v1/me/export", nil).Body)
 	for _, id := range ids {
 		for _, collection := range []string{"items", "turns", "conversations"} {
 			all.WriteString(p.Call("GET /v1/"+collection+"/"+id, nil).Body)
