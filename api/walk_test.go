@@ -122,7 +122,7 @@ func TestEveryRouteTreatsAHiddenIDLikeAMadeUpOne(t *testing.T) {
 	screened := f.Person("sam", allRoles...)
 	f.Root.OK("PUT /v1/compartments/a/clearances/sam", nil)
 	f.Root.OK("PUT /v1/compartments/hidden-matter/screens/sam", nil)
-	other := f.Server.Firm()
+	other := f.Firm()
 	outsider := other.Person("ann", allRoles...)
 	other.Person("bob")
 	other.Matter("a", outsider)

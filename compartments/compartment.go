@@ -42,7 +42,9 @@ func (e *Editor) PutCompartment(ctx context.Context, id string, f CompartmentFie
 	if err := firstError(c.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
 		return next, err
 	}
-	if c.view.screened(old) || c.view.screened(next) {
+	// A client's managers keep the clearances of its matters, so naming them is a use of the role on each.
+	delegates := !slices.Equal(old.Managers, next.Managers) && slices.ContainsFunc(e.chart.matters(id), c.view.screened)
+	if c.view.screened(old) || c.view.screened(next) || delegates {
 		return next, errScreened(id)
 	}
 	if err := firstError(e.checkPlace(next), e.checkManagers(ctx, f.Managers)); err != nil {

@@ -107,6 +107,7 @@ func TestAScreenedAdminCannotOpenTheMatterThroughItsClient(t *testing.T) {
 	f.Root.OK(put+"a", JSON{"client": "acme"})
 	f.Root.OK(put+"a/screens/sam", nil)
 	sam.Refused(403, put+"acme/clearances/ann", nil)
+	sam.Refused(403, put+"acme", JSON{"managers": []string{"ann"}})
 	f.Root.OK(put+"acme/clearances/ann", nil)
 	sam.OK(put+"acme/screens/ann", nil)
 	sam.Refused(403, remove+"acme/screens/ann", nil)

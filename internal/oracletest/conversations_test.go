@@ -97,7 +97,7 @@ func (h *history) search(person string, c *oracle.Conversation, mode string, lim
 		s.Audiences = []string{pick(h, append(slices.Clone(owners), oracle.Everyone))}
 		body["audience"] = s.Audiences[0]
 	}
-	scoped, rules := oracle.Label{Compartment: s.Compartment}, []rule{}
+	scoped := oracle.Label{Compartment: s.Compartment}
 	var reply JSON
 	var ok bool
 	if c == nil {
@@ -111,7 +111,7 @@ func (h *history) search(person string, c *oracle.Conversation, mode string, lim
 		if c.Audience != "" {
 			s.Audiences = append(s.Audiences, c.Audience)
 		}
-		rules = slices.Concat(owning(now, person, c), []rule{{now.Sealed(c), 409}}, h.naming(person, scoped))
+		rules := slices.Concat(owning(now, person, c), []rule{{now.Sealed(c), 409}}, h.naming(person, scoped))
 		reply, ok = h.write(person, "POST /v1/retrieve", body, statusOf(200, rules...))
 	}
 	if !ok {
