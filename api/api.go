@@ -17,6 +17,7 @@ import (
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/retrieval"
+	"github.com/ringfence/ringfence/retrieval/answer"
 	"github.com/ringfence/ringfence/retrieval/review"
 )
 
@@ -26,7 +27,9 @@ type Services struct {
 	Directory *compartments.Directory
 	Library   *retrieval.Library
 	Reviews   *review.Desk
-	Log       *slog.Logger
+	// Model is nil to answer with quotations.
+	Model *answer.Model
+	Log   *slog.Logger
 	// Ready is closed once the indexes are loaded. Until then, requests wait and /readyz says no.
 	Ready <-chan struct{}
 }
@@ -61,6 +64,7 @@ func New(s Services) *API {
 	a.directoryRoutes()
 	a.itemRoutes()
 	a.conversationRoutes()
+	a.askRoutes()
 	a.gateRoutes()
 	a.grantRoutes()
 	a.wallListRoutes()

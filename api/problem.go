@@ -32,6 +32,9 @@ var statusOf = map[refusal.Kind]int{
 	refusal.NotFound:        http.StatusNotFound,
 	refusal.Conflict:        http.StatusConflict,
 	refusal.Unavailable:     http.StatusServiceUnavailable,
+	refusal.RateLimited:     http.StatusTooManyRequests,
+	refusal.Upstream:        http.StatusBadGateway,
+	refusal.UpstreamTimeout: http.StatusGatewayTimeout,
 }
 
 var errDatabase = refusal.New(refusal.Unavailable, "database_unavailable", "the database cannot be reached or is out of space; try again shortly")
@@ -46,22 +49,26 @@ func problemOf(r *refusal.Error) *Problem {
 	return p
 }
 
-// fail is the one place where errors become replies. Only a refusal's words are sent.
-func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
-	p := newProblem(http.StatusInternalServerError, "internal", "the server failed; nothing was disclosed")
+// problemFor is the one place where errors become replies. Only a refusal's words are sent.
+func (a *API) problemFor(r *http.Request, err error) *Problem {
 	if refused := refusal.As(err); refused != nil {
-		p = problemOf(refused)
-	} else if a.logFault(r, err); database.Unavailable(err) {
-		p = problemOf(errDatabase)
+		return problemOf(refused)
 	}
-	a.sendProblem(w, r, p)
+	if a.logFault(r, err); database.Unavailable(err) {
+		return problemOf(errDatabase)
+	}
+	return newProblem(http.StatusInternalServerError, "internal", "the server failed; nothing was disclosed")
+}
+
+func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
+	a.sendProblem(w, r, a.problemFor(r, err))
 }
 
 func (a *API) sendProblem(w http.ResponseWriter, r *http.Request, p *Problem) {
 	switch p.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "1")
 	}
 	a.sendJSON(w, r, p.Status, "application/problem+json", p)

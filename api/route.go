@@ -37,6 +37,8 @@ type route struct {
 	summary string
 	status  int   // 200 by default, or 204 with no reply
 	maxBody int64 // defaultMaxBody by default
+	// reply is the usual JSON reply of a route whose R is any.
+	reply reflect.Type
 }
 
 // none stands for no parameters, no body or no reply.
@@ -49,7 +51,7 @@ type download struct {
 }
 
 // handle adds a route that needs a token. P's fields are tagged path or query. B is the JSON body, []byte for
-// a raw one, or none. R is the JSON reply, download, or none; as any, it may be either of the first two.
+// a raw one, or none. R is the JSON reply, download, events or none; as any, it may be any of the first three.
 func handle[P, B, R any](a *API, rt route, call func(context.Context, *compartments.Caller, P, B) (R, error)) {
 	method, path, _ := strings.Cut(rt.pattern, " ")
 	rt.maxBody, rt.status = cmp.Or(rt.maxBody, defaultMaxBody), cmp.Or(rt.status, http.StatusOK)
@@ -57,7 +59,7 @@ func handle[P, B, R any](a *API, rt route, call func(context.Context, *compartme
 		rt.status = http.StatusNoContent
 	}
 	params := parametersOf(reflect.TypeFor[P]())
-	a.describe(method, path, rt, params, reflect.TypeFor[B](), reflect.TypeFor[R]())
+	a.describe(method, path, rt, params, reflect.TypeFor[B](), cmp.Or(rt.reply, reflect.TypeFor[R]()))
 	a.MethodFunc(method, path, func(w http.ResponseWriter, r *http.Request) {
 		var p P
 		var body B
@@ -147,6 +149,8 @@ func (a *API) reply(w http.ResponseWriter, r *http.Request, status int, result a
 	switch result := result.(type) {
 	case none:
 		w.WriteHeader(status)
+	case events:
+		a.sendEvents(w, r, result)
 	case download:
 		a.sendDownload(w, r, status, result)
 	default:

@@ -37,6 +37,9 @@ type Query struct {
 	Compartment    labels.Compartment `json:"compartment,omitzero" doc:"Search this matter and uncompartmented know-how. The answer is filed in it."`
 	Audience       labels.Owner       `json:"audience,omitzero" doc:"Retrieve only items that keep this owner on the answer."`
 	Use            *use.Use           `json:"use,omitzero" doc:"What the results are for. By default, an attributed quotation at low consequence."`
+
+	// ceiling, if set, leaves out what is above it. held is the least that the query itself counts as.
+	ceiling, held labels.Classification
 }
 
 // check also fills in the defaults, and scales a supplied vector to unit length.
@@ -76,12 +79,13 @@ func (q *Query) check() error {
 type filter struct {
 	documents, notes, turns bool
 	compartment             labels.Compartment
+	ceiling                 labels.Classification
 	audiences               [2]labels.Owner
 }
 
 func (q *Query) filter(conversation conversationRow) filter {
 	f := filter{documents: slices.Contains(q.Kinds, Document), notes: slices.Contains(q.Kinds, Note), turns: slices.Contains(q.Kinds, TurnKind),
-		compartment: q.Compartment, audiences: [2]labels.Owner{q.Audience, conversation.Audience}}
+		compartment: q.Compartment, ceiling: cmp.Or(q.ceiling, labels.Privileged), audiences: [2]labels.Owner{q.Audience, conversation.Audience}}
 	if f.compartment == "" && conversation.Label != nil {
 		f.compartment = conversation.Label.Compartment
 	}
@@ -90,7 +94,7 @@ func (q *Query) filter(conversation conversationRow) filter {
 
 func (f filter) admits(w *lineage.Wall) bool {
 	kind := (f.documents && w.Kind == Document) || (f.notes && w.Kind == Note) || (f.turns && w.Kind == TurnKind)
-	if !kind || (f.compartment != "" && !w.Within(f.compartment)) {
+	if !kind || w.Classification > f.ceiling || (f.compartment != "" && !w.Within(f.compartment)) {
 		return false
 	}
 	for _, audience := range f.audiences {
@@ -111,6 +115,7 @@ func (l *Library) vectorFor(ctx context.Context, c *compartments.Caller, s *sear
 		}
 		held.Classification = l.held(t)
 	}
+	held.Classification = max(held.Classification, q.held)
 	var why error
 	switch {
 	case q.Mode == Keyword:

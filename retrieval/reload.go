@@ -38,6 +38,7 @@ type TurnContent struct {
 	Label          labels.Label   `json:"label" required:"false"`
 	Notice         *labels.Notice `json:"notice" required:"false"`
 	Sources        []TurnSource   `json:"sources" required:"false" doc:"What this turn added to the conversation's sources."`
+	*Answering
 }
 
 // TurnSource is an item that a turn was given.
@@ -58,11 +59,12 @@ type turnRow struct {
 	SourceTitles           []string
 	Cited                  []bool
 	SourceModes            []string
+	Answering              *Answering
 }
 
 // selectTurns keeps an erased turn, which has no content, so that its asker gets a stub.
 const selectTurns = `select i.id, i.wall, i.conversation, i.author, i.agent, i.created_at, i.position, coalesce(c.title, ''), coalesce(c.text, ''),
-	c.source_ids, c.source_titles, c.cited, c.source_modes from items i left join lateral (select * from contents where item = i.seq limit 1) c on true
+	c.source_ids, c.source_titles, c.cited, c.source_modes, c.answering from items i left join lateral (select * from contents where item = i.seq limit 1) c on true
 	where i.tenant = $1 and i.kind = 'turn' and `
 
 func (r turnRow) wallID() uuid.UUID { return r.Wall }
@@ -73,7 +75,7 @@ func (l *Library) show(c *compartments.Caller, r turnRow) Turn {
 	if w := l.walls.Get(r.Wall); c.Reads(w.Wall) {
 		turn.Status = Stored
 		turn.TurnContent = &TurnContent{ConversationID: r.Conversation, Question: r.Question, Answer: r.Answer,
-			Label: c.Label(w.Wall), Notice: w.Notice(), Sources: make([]TurnSource, len(r.SourceIDs))}
+			Answering: r.Answering, Label: c.Label(w.Wall), Notice: w.Notice(), Sources: make([]TurnSource, len(r.SourceIDs))}
 		for i, id := range r.SourceIDs {
 			turn.Sources[i] = TurnSource{id, r.SourceTitles[i], r.Cited[i], r.SourceModes[i]}
 		}

@@ -18,6 +18,7 @@ type source struct {
 	Erased bool
 	Gated  bool
 	Title  string
+	named  bool // by the caller, as a source
 	cited  bool
 	mode   string // in which it was given
 }

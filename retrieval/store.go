@@ -51,6 +51,7 @@ type entry struct {
 	sources      []source
 	previous     int64
 	conversation uuid.UUID
+	answering    *Answering
 	position     int32
 
 	family      int64
@@ -119,14 +120,14 @@ func storeDerived(tx *compartments.Tx, c *compartments.Caller, e *entry) {
 			select tenant, rev, rev, $2, $3, $4, $5, $6, $7, $8, $9, nullif($10::bigint, 0), nullif($11::uuid, $18), $12, $20, $21, $22
 			from heads where tenant = $1),
 		edges as (insert into derivations select distinct s, $2::bigint from unnest($9::bigint[] || $10::bigint) s where s <> 0)
-		insert into contents (item, title, url, external_id, text, source_ids, source_titles, cited, source_modes)
-		values ($2, $13, $14, '', $15, $16, $17, $19, $23)`,
+		insert into contents (item, title, url, external_id, text, source_ids, source_titles, cited, source_modes, answering)
+		values ($2, $13, $14, '', $15, $16, $17, $19, $23, $24)`,
 		c.Tenant(), e.seq, e.id, string(e.wall.Kind), c.ID(), e.createdAt, e.fixed.ID, e.wall.ID,
 		column(e.sources, func(s source) int64 { return s.Seq }), e.previous, e.conversation, e.position, e.title, e.url, e.text,
 		column(e.sources, func(s source) uuid.UUID { return s.ID }),
 		column(e.sources, func(s source) string { return s.Title }), uuid.Nil,
 		column(e.sources, func(s source) bool { return s.cited }), e.gated(), int16(e.withheld), c.Asker().Agent,
-		column(e.sources, func(s source) string { return s.mode }))
+		column(e.sources, func(s source) string { return s.mode }), e.answering)
 	storePassages(tx, e)
 	storeClaims(tx, e)
 }

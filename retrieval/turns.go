@@ -24,13 +24,19 @@ type NewTurn struct {
 	Cited    []string      `json:"cited,omitzero" doc:"Ids of the items that the answer cites."`
 	Sources  []string      `json:"sources,omitzero" doc:"Ids of items that the model was given other than by retrieval."`
 	Label    *labels.Label `json:"label,omitzero" doc:"Counts as one more source, so it can only narrow."`
+
+	Answering *Answering `json:"-"`
+}
+
+func (n NewTurn) check() error {
+	return cmp.Or(refusal.Required("question", n.Question, MaxQuestion), refusal.Text("answer", n.Answer, MaxAnswer),
+		refusal.Count("cited", len(n.Cited), MaxIDs), refusal.Count("sources", len(n.Sources), MaxIDs), checkLabel("label.", n.Label))
 }
 
 // AddTurn stores a turn under the label that it inherits. If the asker has lost access to something in the
 // conversation, the turn is stored all the same and comes back as a stub.
 func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversation string, n NewTurn) (turn Turn, err error) {
-	if err := cmp.Or(refusal.Required("question", n.Question, MaxQuestion), refusal.Text("answer", n.Answer, MaxAnswer),
-		refusal.Count("cited", len(n.Cited), MaxIDs), refusal.Count("sources", len(n.Sources), MaxIDs), checkLabel("label.", n.Label)); err != nil {
+	if err := n.check(); err != nil {
 		return turn, err
 	}
 	passages := split("", n.Question+"\n\n"+n.Answer)
@@ -39,7 +45,7 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 		if earlier, _ = tx.Earlier(); earlier != nil {
 			return nil
 		}
-		e := &entry{id: uuid.New(), conversation: parseID(conversation), title: n.Question, text: n.Answer, passages: passages}
+		e := &entry{id: uuid.New(), conversation: parseID(conversation), title: n.Question, text: n.Answer, passages: passages, answering: n.Answering}
 		t, err := l.planTurn(ctx, c, e, n)
 		if err != nil {
 			return err
@@ -54,6 +60,7 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 		}
 		event := audit.Event{Items: []uuid.UUID{e.id}, Walls: []uuid.UUID{e.wall.ID}, Detail: e.derivation(previous)}
 		turn = l.show(c, turnRow{ID: e.id, Wall: e.wall.ID, Conversation: e.conversation, CreatedAt: e.createdAt, Question: e.title, Answer: e.text,
+			Answering:    e.answering,
 			SourceIDs:    column(e.sources, func(s source) uuid.UUID { return s.ID }),
 			SourceTitles: column(e.sources, func(s source) string { return s.Title }),
 			SourceModes:  column(e.sources, func(s source) string { return s.mode }),
@@ -106,6 +113,9 @@ func (l *Library) planTurn(ctx context.Context, c *compartments.Caller, e *entry
 	sources := newSourceList(t.given...)
 	if err := cmp.Or(sources.name("sources", added, named, may), sources.name("cited", cited, named, may)); err != nil {
 		return nil, err
+	}
+	for _, id := range added {
+		sources.list[sources.at[id]].named = true
 	}
 	for _, id := range cited {
 		sources.list[sources.at[id]].cited = true

@@ -19,6 +19,7 @@ type commands struct {
 	Token tokenCommand  `cmd:"" help:"Print a bearer token for a person."`
 	Walls wallsCommands `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
 	loaderCommands
+	Ask askCommand `cmd:"" help:"Ask a running server a question, and store the answer."`
 	reviewerCommands
 	Receipt struct {
 		Verify receiptVerifyCommand `cmd:"" help:"Check a use or act receipt offline, and print what it says."`

@@ -15,6 +15,7 @@ import (
 	"github.com/ringfence/ringfence/api"
 	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/retrieval"
+	"github.com/ringfence/ringfence/retrieval/answer"
 	"github.com/ringfence/ringfence/retrieval/embed"
 	"github.com/ringfence/ringfence/retrieval/review"
 )
@@ -26,23 +27,33 @@ type serveCommand struct {
 	EmbedderModel   string                `placeholder:"NAME" help:"The model to ask the endpoint for."`
 	EmbedderKey     string                `placeholder:"KEY" help:"The endpoint's API key."`
 	EmbedderCeiling labels.Classification `placeholder:"CLASSIFICATION" help:"The highest classification that may go to the embedder. Required for an endpoint that is not on loopback."`
+	ModelURL        string                `placeholder:"URL" help:"An OpenAI-compatible endpoint that writes answers. Without one, answers are quotations."`
+	Model           string                `placeholder:"NAME" help:"The model to ask it for."`
+	ModelKey        string                `placeholder:"KEY" help:"Its API key."`
+	ModelCeiling    labels.Classification `placeholder:"CLASSIFICATION" help:"The highest classification that may go to the model. Required for an endpoint that is not on loopback."`
+	ModelTimeout    time.Duration         `default:"2m" help:"How long the model may be silent."`
+
+	writer *answer.Model
 }
 
 const noEmbedder = "none"
 
-func (c *serveCommand) model() embed.Config {
+func (c *serveCommand) embedder() embed.Config {
 	return embed.Config{Source: c.Embedder, Model: c.EmbedderModel, APIKey: c.EmbedderKey, Progress: os.Stderr}
 }
 
 // Validate runs before anything is started.
-func (c *serveCommand) Validate() error {
+func (c *serveCommand) Validate() (err error) {
+	c.writer, err = answer.NewModel(answer.ModelConfig{URL: c.ModelURL, Name: c.Model, APIKey: c.ModelKey, Ceiling: c.ModelCeiling, Patience: c.ModelTimeout})
 	switch {
+	case err != nil:
+		return err
 	case c.Embedder == noEmbedder:
 		return nil
-	case c.model().Remote() && c.EmbedderCeiling == 0:
+	case c.embedder().Remote() && c.EmbedderCeiling == 0:
 		return errors.New("the embedder is not on this machine: say with --embedder-ceiling which classifications may be sent to it")
 	}
-	return c.model().Check()
+	return c.embedder().Check()
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
@@ -68,7 +79,7 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 		loaded := make(chan struct{})
 		library := retrieval.New(s.pool, log)
 		server := &http.Server{
-			Handler:           api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews, Log: log, Ready: loaded}),
+			Handler:           api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews, Model: c.writer, Log: log, Ready: loaded}),
 			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		}
@@ -102,5 +113,5 @@ func (c *serveCommand) load(ctx context.Context, library *retrieval.Library) err
 	if c.Embedder == noEmbedder {
 		return library.Load(ctx, nil, 0)
 	}
-	return library.Open(ctx, c.model(), cmp.Or(c.EmbedderCeiling, labels.Privileged))
+	return library.Open(ctx, c.embedder(), cmp.Or(c.EmbedderCeiling, labels.Privileged))
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/migrations"
 	"github.com/ringfence/ringfence/retrieval"
+	"github.com/ringfence/ringfence/retrieval/answer"
 	"github.com/ringfence/ringfence/retrieval/embed"
 	"github.com/ringfence/ringfence/retrieval/review"
 )
@@ -38,6 +39,8 @@ type Options struct {
 	Embedder embed.Embedder
 	// Ceiling is the embedder's; privileged by default.
 	Ceiling labels.Classification
+	// Model has no URL for answers by quotation.
+	Model answer.ModelConfig
 }
 
 // Server is one instance.
@@ -90,9 +93,11 @@ func Start(t testing.TB, o Options) *Server {
 	running.Go(func() { reviews.Run(t.Context(), log) })
 	running.Go(func() { library.Run(t.Context()) })
 	t.Cleanup(running.Wait)
+	model, err := answer.NewModel(o.Model)
+	must(t, err)
 	ready := make(chan struct{})
 	close(ready)
-	s.API = api.New(api.Services{Pool: pool, Directory: directory, Library: library, Reviews: reviews, Log: log, Ready: ready})
+	s.API = api.New(api.Services{Pool: pool, Directory: directory, Library: library, Reviews: reviews, Model: model, Log: log, Ready: ready})
 	server := httptest.NewServer(s.API)
 	s.URL = server.URL
 	t.Cleanup(func() {

@@ -2,9 +2,11 @@ package demo
 
 import (
 	"slices"
+	"time"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/labels/use"
 	"github.com/ringfence/ringfence/retrieval"
 )
 
@@ -18,6 +20,7 @@ var scenes = []struct {
 	{"Add a private note, and the answer is the asker's alone", privacy},
 	{"An answer that draws on two matters is shared with nobody", twoMatters},
 	{"A screen takes an old answer away", screening},
+	{"Reading an item is not relying on it", threeModes},
 }
 
 func onlyFor(p person, turn retrieval.Turn) bool {
@@ -65,4 +68,26 @@ func screening(s *stage) {
 	refused := s.try(bob, "POST /v1/retrieve", retrieval.Query{Query: q.Query, ConversationID: turn.ConversationID.String()}, nil)
 	s.show(refused.Code == "conversation_sealed", "Bob", "tries to carry on, and gets 409 conversation_sealed.")
 	s.show(s.reads(ann, turn), "Ann", "still reads the answer.")
+}
+
+func threeModes(s *stage) {
+	const said = "Video hearings tend to suit me best."
+	var item retrieval.Added
+	s.call(cara, "POST /v1/items", retrieval.NewItem{Title: "A witness's remark (fictional)", Text: said, Claim: &use.Claim{Subject: "witness", Kind: use.Preference,
+		Purposes: []string{"diary", "listing", "special_measures"}, Basis: "contract", ValidFrom: new(time.Now().Add(-time.Hour))}}, &item)
+	s.say("Cara notes", said)
+	for _, setting := range []struct {
+		use  use.Use
+		want use.Mode
+		what string
+	}{
+		{use.Use{Purpose: "diary", Mode: use.Personalise, Consequence: use.Low}, use.Personalise, "to book a call, which is easily undone"},
+		{use.Use{Purpose: "listing", Mode: use.Hypothesise, Consequence: use.Material}, use.Hypothesise, "as a lead, in choosing a hearing centre"},
+		{use.Use{Purpose: "special_measures", Mode: use.Fact, Consequence: use.High}, use.Verify, "before telling a court that the witness cannot attend: a preference is not a fact"},
+	} {
+		var answer retrieval.Decisions
+		setting.use.Subject = "witness"
+		s.call(cara, "POST /v1/uses", retrieval.Uses{Items: []string{item.ID.String()}, Use: &setting.use}, &answer)
+		s.show(len(answer.Decisions) == 1 && answer.Decisions[0].Mode == setting.want, "Gate", string(setting.want)+", "+setting.what+".")
+	}
 }

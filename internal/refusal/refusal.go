@@ -26,6 +26,10 @@ const (
 	NotFound
 	Conflict
 	Unavailable
+	RateLimited
+	// Upstream and UpstreamTimeout are failures of an outside service.
+	Upstream
+	UpstreamTimeout
 )
 
 // Error is a refusal.

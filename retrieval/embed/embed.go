@@ -7,9 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/ringfence/ringfence/internal/outside"
 	"io"
 	"math"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,7 +51,7 @@ func (c Config) isEndpoint() bool { return strings.Contains(c.Source, "://") }
 func (c Config) Check() error {
 	switch {
 	case c.isEndpoint():
-		_, err := endpointURL(c.Source)
+		_, err := outside.URL(c.Source, "")
 		return err
 	case c.Model != "" && c.Model != c.Source:
 		return fmt.Errorf("the model name %q is for an endpoint, but the embedder %q is not an http(s) URL", c.Model, c.Source)
@@ -68,17 +68,7 @@ func (c Config) Check() error {
 }
 
 // Remote reports whether texts would go to an endpoint that is not on loopback.
-func (c Config) Remote() bool {
-	if !c.isEndpoint() {
-		return false
-	}
-	u, err := endpointURL(c.Source)
-	if err != nil {
-		return true
-	}
-	addr, _ := netip.ParseAddr(u.Hostname())
-	return u.Hostname() != "localhost" && !addr.IsLoopback()
-}
+func (c Config) Remote() bool { return c.isEndpoint() && outside.Remote(c.Source) }
 
 // Open loads the model, downloading Default if need be, or asks the endpoint for one vector. After
 // a failure it can be called again.

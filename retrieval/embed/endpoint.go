@@ -10,12 +10,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/ringfence/ringfence/internal/outside"
 	"io"
 	"math"
 	"net/http"
-	"net/url"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -43,29 +42,12 @@ type endpoint struct {
 	client              *http.Client
 }
 
-// endpointURL never quotes source, which may hold a password.
-func endpointURL(source string) (*url.URL, error) {
-	u, err := url.Parse(source)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return nil, errors.New("the embedder's URL must look like http://host:port/v1 or https://host/v1")
-	}
-	u.Host = strings.ToLower(u.Host)
-	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/embeddings") + "/embeddings"
-	return u, nil
-}
-
 func openEndpoint(ctx context.Context, c Config) (Embedder, error) {
-	u, err := endpointURL(c.Source)
+	u, err := outside.URL(c.Source, "/embeddings")
 	if err != nil {
 		return nil, err
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 64
-	e := &endpoint{url: u.String(), model: c.Model, key: c.APIKey, client: &http.Client{
-		Transport: transport,
-		// A redirect would carry clients' text to a host that nobody chose.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	e := &endpoint{url: u.String(), model: c.Model, key: c.APIKey, client: outside.Client()}
 	probe, err := only(e.Embed(ctx, []string{"ringfence"}))
 	if err != nil {
 		return nil, err

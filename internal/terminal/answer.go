@@ -1,0 +1,60 @@
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/ringfence/ringfence/labels" //nolint:depguard // pure rules, which import nothing
+)
+
+// Answer writes one event of a streamed answer. Every line of the answer is marked, so none can pose as a label.
+func Answer(w io.Writer, event string, data []byte) error {
+	type source struct {
+		ID    string `json:"id"`
+		Title string `json:"title"`
+	}
+	var e struct {
+		ConversationID string         `json:"conversation_id"`
+		Status         string         `json:"status"`
+		Text           string         `json:"text"`
+		Label          labels.Label   `json:"label"`
+		Notice         *labels.Notice `json:"notice"`
+		Sources        []source       `json:"sources"`
+		Citations      []struct {
+			Number int    `json:"number"`
+			ItemID string `json:"item_id"`
+		} `json:"citations"`
+	}
+	if err := json.Unmarshal(data, &e); err != nil {
+		return fmt.Errorf("read the server's reply: %w", err)
+	}
+	var out string
+	switch {
+	case event == "label" && e.Notice != nil:
+		out = Line(Label(e.Label)) + fmt.Sprintf("\nOnly you can read this answer: it draws on %d matters.\n\n| ", e.Notice.Count)
+	case event == "label":
+		out = Line(Label(e.Label)) + "\n\n| "
+	case event == "delta":
+		lines := strings.Split(e.Text, "\n")
+		for i := range lines {
+			lines[i] = Line(lines[i])
+		}
+		out = strings.Join(lines, "\n| ")
+	case e.Status == "withheld":
+		out = "\n\nYou have lost access to something that this answer drew on. It is stored, and withheld.\n"
+	default:
+		out = "\n\n"
+		for _, c := range e.Citations {
+			if i := slices.IndexFunc(e.Sources, func(s source) bool { return s.ID == c.ItemID }); i >= 0 {
+				out += Wrap(fmt.Sprintf("[%d] ", c.Number), e.Sources[i].Title+" ("+c.ItemID+")")
+			}
+		}
+		out += "Stored in conversation " + Line(e.ConversationID) + "\n"
+	}
+	_, err := io.WriteString(w, out)
+	return err
+}
