@@ -23,8 +23,19 @@ type chambers struct {
 	names          map[string]string // id → what the test calls the item
 }
 
-func newChambers(t *testing.T) *chambers {
-	c := &chambers{Firm: apitest.Start(t, apitest.Options{}).Firm(), t: t, names: map[string]string{}}
+// sharedDatabase saves each test from migrating one. Each has its own tenant.
+var sharedDatabase string
+
+func start(t *testing.T) *apitest.Server {
+	s := apitest.Start(t, apitest.Options{Database: sharedDatabase})
+	sharedDatabase = s.Database
+	return s
+}
+
+func newChambers(t *testing.T) *chambers { return chambersOn(t, start(t)) }
+
+func chambersOn(t *testing.T, s *apitest.Server) *chambers {
+	c := &chambers{Firm: s.Firm(), t: t, names: map[string]string{}}
 	c.ann, c.bob, c.rita = c.Person("ann"), c.Person("bob"), c.Person("rita", "reviewer")
 	c.Matter("ashdown", c.ann, c.bob)
 	c.Matter("birchall", c.ann)

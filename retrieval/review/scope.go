@@ -122,8 +122,12 @@ func (d *Desk) resolve(ctx context.Context, s *scope) (err error) {
 
 // judge counts a lost wall as both in and hidden where it could be either.
 func (s *scope) judge(stored *lineage.Wall) *wall {
-	w := &wall{Wall: stored, label: stored.Label(s.chart.Sensitivity)}
-	w.in, w.hidden = w.lost() && s.matters != nil, w.lost() && len(s.hidden) > 0
+	w := &wall{Wall: stored}
+	if w.lost() {
+		w.in, w.hidden = s.matters != nil, len(s.hidden) > 0
+		return w
+	}
+	w.label = stored.Label(s.chart.Sensitivity)
 	for _, id := range stored.Compartments {
 		w.in, w.hidden = w.in || s.matters[string(id)], w.hidden || s.hidden[string(id)]
 	}
@@ -179,6 +183,8 @@ func (d *Desk) survey(ctx context.Context, q database.Querier, s *scope) error {
 	_, err = pgx.ForEachRow(rows, []any{&id, &inForce, &via}, func() error { s.now[id], s.traced[id] = s.wall(inForce), via; return nil })
 	return err
 }
+
+func (s *scope) during(at time.Time) bool { return !at.Before(s.from) && at.Before(s.until) }
 
 func (s *scope) hiddenWall(id uuid.UUID) bool { return s.wall(id).hidden }
 

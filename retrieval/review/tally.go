@@ -1,0 +1,108 @@
+package review
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ringfence/ringfence/internal/audit"
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/labels"
+)
+
+// Showing is all the times that one person was shown one item under one label.
+type Showing struct {
+	Person string       `json:"person"`
+	ItemID uuid.UUID    `json:"item_id"`
+	Via    Via          `json:"via"`
+	Label  labels.Label `json:"label" doc:"The label that the item had at the time."`
+	Times  int          `json:"times"`
+	First  time.Time    `json:"first"`
+	Last   time.Time    `json:"last"`
+	// Breach is empty unless Ringfence failed, or its tables were altered.
+	Breach       labels.Rule `json:"breach,omitzero" doc:"The rule that, by the log, should have refused the person."`
+	Outside      bool        `json:"outside,omitzero" doc:"It was filed elsewhere at the time, and the person was not cleared for where it is now."`
+	BeforeScreen bool        `json:"before_screen,omitzero" doc:"The person was screened afterwards."`
+
+	wall  *wall
+	epoch int64 // of the first time
+}
+
+// Refusal is an attempt that was refused.
+type Refusal struct {
+	At     time.Time   `json:"at"`
+	Person string      `json:"person"`
+	Action string      `json:"action"`
+	Code   string      `json:"code"`
+	Items  []uuid.UUID `json:"items,omitzero"`
+}
+
+// tally reads the disclosures and refusals of the period, and tries each disclosure again under the rules of its moment.
+type tally struct {
+	*ledger
+	shown    []Showing
+	at       map[showingKey]int
+	refusals []Refusal
+}
+
+type showingKey struct {
+	person  string
+	item    uuid.UUID
+	wall    *wall
+	breach  labels.Rule
+	outside bool
+}
+
+func takeTally(ctx context.Context, q database.Querier, l *ledger) (*tally, error) {
+	t := &tally{ledger: l, at: map[showingKey]int{}}
+	return t, audit.Each(ctx, q, `where tenant = $1 and at >= $2 and at < $3 and outcome in ('disclosed', 'refused') order by at, id`,
+		[]any{l.tenant, l.from, l.until}, func(e *audit.Entry) error {
+			if e.Outcome == audit.Refused {
+				t.refused(e)
+			} else {
+				t.disclosed(e)
+			}
+			return nil
+		})
+}
+
+func (t *tally) disclosed(e *audit.Entry) {
+	for i, item := range e.Items {
+		then := t.wall(e.Wall(i))
+		if !t.scope.shown(item, then) {
+			continue
+		}
+		key := showingKey{person: e.Person, item: item, wall: then}
+		if !then.lost() { // the label check reports a lost wall
+			reader := t.past.reader(e)
+			key.breach = then.Refusal(reader)
+			if now := t.now[item]; now != nil && now != then {
+				key.outside = slices.ContainsFunc(now.Compartments, func(id labels.Compartment) bool {
+					return (t.matters == nil || t.matters[string(id)]) && !then.DrewOn(id) && !reader.Cleared(id)
+				})
+			}
+		}
+		n, ok := t.at[key]
+		if !ok {
+			n, t.at[key] = len(t.shown), len(t.shown)
+			t.shown = append(t.shown, Showing{Person: e.Person, ItemID: item, Via: t.via(item, then), Label: then.label,
+				First: e.At, Breach: key.breach, Outside: key.outside, wall: then, epoch: e.Epoch})
+		}
+		t.shown[n].Times++
+		t.shown[n].Last = e.At
+	}
+}
+
+func (t *tally) refused(e *audit.Entry) {
+	var items []uuid.UUID
+	for _, item := range e.Items {
+		if t.concerns(item, e.At.Before(t.left[item])) {
+			items = append(items, item)
+		}
+	}
+	if (items != nil || (t.traced == nil && t.matters[e.Compartment])) && !t.withholds(e) {
+		t.refusals = append(t.refusals, Refusal{e.At, e.Person, e.Action, word(e.Detail, "code"), items})
+	}
+}

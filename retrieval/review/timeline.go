@@ -1,0 +1,173 @@
+package review
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/labels"
+)
+
+// Access is where a person stands with a compartment.
+type Access string
+
+// Whoever is none of these has no clearance, or is not active.
+const (
+	Cleared      Access = "cleared"
+	Screened            = Access(compartments.Screened)
+	OpposingSide        = Access(compartments.OpposingSide)
+)
+
+// Values lists the standings.
+func (Access) Values() []string {
+	return []string{string(Cleared), string(Screened), string(OpposingSide)}
+}
+
+// Span is a time during which one person's access to a compartment did not change.
+type Span struct {
+	Person      string                `json:"person"`
+	Compartment string                `json:"compartment"`
+	Access      Access                `json:"access"`
+	Ceiling     labels.Classification `json:"ceiling,omitzero" doc:"The highest classification that a cleared person could read."`
+	From        time.Time             `json:"from"`
+	Until       time.Time             `json:"until,omitzero" doc:"Left out if it still held when the report was made."`
+	Began       Cause                 `json:"began"`
+	Ended       Cause                 `json:"ended,omitzero"`
+}
+
+// Cause is why a span began or ended.
+type Cause struct {
+	Action string `json:"action" doc:"An audit action; date if a date of a clearance was reached; other if it lies in a compartment that the report does not name."`
+	By     string `json:"by,omitzero"`
+	Reason string `json:"reason,omitzero"`
+
+	compartment string
+	epoch       int64
+}
+
+const (
+	byDate  = "date"
+	byOther = "other"
+)
+
+// timeline replays the directory and notes each change in anyone's access to some compartments.
+type timeline struct {
+	*past
+	sight
+	watched []string
+	// covering has the watched compartments and every client that they have had. rivals has the others of their disputes.
+	covering, rivals map[string]bool
+
+	spans     []*Span
+	open      map[[2]string]*Span  // by person and compartment
+	reached   map[string]time.Time // by person
+	decisions []Change
+}
+
+// newTimeline plays a past that has not been wound yet, up to now.
+func newTimeline(p *past, s sight, watched []string, now time.Time) *timeline {
+	t := &timeline{past: p, sight: s, watched: watched, open: map[[2]string]*Span{}, reached: map[string]time.Time{}}
+	t.relate()
+	everyone := slices.Sorted(maps.Keys(p.people))
+	for _, next := range p.steps {
+		var affected []string
+		switch related := t.covering[next.Compartment] || t.rivals[next.Compartment]; {
+		case related && next.put != nil:
+			affected, next.Widened = everyone, next.put.Open && !p.chart[next.Compartment].Open
+		case related, next.Action == compartments.PersonPut:
+			affected = []string{next.Person}
+		}
+		for _, person := range affected {
+			t.advance(person, next.At)
+		}
+		p.forward()
+		for _, person := range affected {
+			t.note(person, next.At, Cause{next.Action, next.By, next.Reason, next.Compartment, next.epoch})
+		}
+		t.decide(next.Change)
+	}
+	for _, person := range everyone {
+		t.advance(person, now)
+	}
+	// That someone is on another side is a fact about that side.
+	if slices.ContainsFunc(slices.Collect(maps.Keys(t.rivals)), func(id string) bool { return t.hidden[id] }) {
+		t.spans = slices.DeleteFunc(t.spans, func(s *Span) bool { return s.Access == OpposingSide })
+	}
+	slices.SortStableFunc(t.spans, func(a, b *Span) int {
+		return cmp.Or(strings.Compare(a.Compartment, b.Compartment), strings.Compare(a.Person, b.Person))
+	})
+	return t
+}
+
+// relate finds the compartments whose changes have ever had a bearing on the watched ones.
+func (t *timeline) relate() {
+	t.covering, t.rivals = map[string]bool{}, map[string]bool{}
+	disputes := map[string]bool{}
+	for _, s := range t.steps {
+		if s.put != nil && slices.Contains(t.watched, s.put.ID) {
+			t.covering[s.put.ID], t.covering[s.put.Client], disputes[s.put.Dispute] = true, true, true
+		}
+	}
+	delete(t.covering, "")
+	for _, s := range t.steps {
+		if s.put != nil && s.put.Dispute != "" && disputes[s.put.Dispute] && !t.covering[s.put.ID] {
+			t.rivals[s.put.ID] = true
+		}
+	}
+}
+
+// decide keeps a step that a reader of the report should see. A waiver on either side of a dispute opens both.
+func (t *timeline) decide(c Change) {
+	waiver := t.rivals[c.Compartment] && isWaiver(c)
+	if (waiver || t.covering[c.Compartment]) && !t.hidden[c.Compartment] && c.Action != compartments.InvolvementPut {
+		t.decisions = append(t.decisions, c)
+	}
+}
+
+// advance takes a person through the dates of their ties, up to a time.
+func (t *timeline) advance(person string, to time.Time) {
+	s := t.standing(person)
+	for at := s.NextBoundary(t.reached[person]); !at.IsZero() && !at.After(to); at = s.NextBoundary(at) {
+		cause := Cause{Action: byDate}
+		for _, id := range slices.Sorted(maps.Keys(t.covering)) {
+			tie := s.Ties[compartments.Link{Kind: compartments.Clearance, Target: id}]
+			if slices.ContainsFunc([]*time.Time{tie.ValidFrom, tie.ValidUntil}, func(edge *time.Time) bool { return edge != nil && edge.Equal(at) }) {
+				cause = Cause{Action: byDate, By: tie.DecidedBy, Reason: tie.Reason, compartment: id}
+			}
+		}
+		t.note(person, at, cause)
+	}
+	t.reached[person] = to
+}
+
+// note ends and begins the person's spans to agree with the directory as it is wound.
+func (t *timeline) note(person string, at time.Time, cause Cause) {
+	if t.hidden[cause.compartment] {
+		cause = Cause{Action: byOther}
+	}
+	s := t.standing(person)
+	for _, id := range t.watched {
+		next := Span{Person: person, Compartment: id, From: at, Began: cause}
+		switch bar := s.Bar(t.past.chart, id, at); {
+		case !s.Person.Active, bar == compartments.NoClearance:
+		case bar == compartments.NoBar:
+			next.Access, next.Ceiling = Cleared, s.Person.Classification
+		default:
+			next.Access = Access(bar)
+		}
+		key := [2]string{person, id}
+		if open := t.open[key]; open != nil {
+			if open.Access == next.Access && open.Ceiling == next.Ceiling {
+				continue
+			}
+			open.Until, open.Ended = at, cause
+			delete(t.open, key)
+		}
+		if next.Access != "" {
+			t.open[key], t.spans = &next, append(t.spans, &next)
+		}
+	}
+}
