@@ -53,6 +53,7 @@ type Outcome struct {
 type draft struct {
 	NewItem
 	entry
+	file    *upload // nil unless it came as a file
 	invalid error
 	// The fields below, and the entry's walls, are planned afresh on each attempt.
 	refused  error
@@ -109,6 +110,8 @@ func (l *Library) AddItems(ctx context.Context, c *compartments.Caller, batch Ba
 	}), nil
 }
 
+const addAction = "item.add"
+
 type addOptions struct {
 	// whole makes the refusal of any draft the refusal of the request.
 	whole        bool
@@ -118,9 +121,8 @@ type addOptions struct {
 // add plans twice: first so that only what will be stored is analysed and embedded, which is slow, and
 // again under the lock.
 func (l *Library) add(ctx context.Context, c *compartments.Caller, drafts []*draft, o addOptions) error {
-	const action = "item.add"
 	identify(c, drafts)
-	if err := c.Attempt(ctx, action, func() error { return l.plan(ctx, l.pool, c, drafts, o.whole) }); err != nil {
+	if err := c.Attempt(ctx, addAction, func() error { return l.plan(ctx, l.pool, c, drafts, o.whole) }); err != nil {
 		return err
 	}
 	s := l.search.Load()
@@ -128,12 +130,12 @@ func (l *Library) add(ctx context.Context, c *compartments.Caller, drafts []*dra
 	for _, d := range drafts {
 		if d.isNew() {
 			if d.analyse(); s.mayEmbed(d.wall.Wall) && !o.deferVectors {
-				unembedded = append(unembedded, d.passages...)
+				unembedded = append(unembedded, d.allPassages()...)
 			}
 		}
 	}
 	l.embedNow(ctx, s, unembedded)
-	return c.Write(ctx, action, func(tx *compartments.Tx) error {
+	return c.Write(ctx, addAction, func(tx *compartments.Tx) error {
 		if err := l.plan(ctx, tx, c, drafts, o.whole); err != nil {
 			return err
 		}
@@ -244,6 +246,13 @@ func (l *Library) store(ctx context.Context, tx *compartments.Tx, c *compartment
 		storeDocuments(tx, c, documents)
 		tx.Record(event)
 	}
+	for _, d := range drafts {
+		if d.file != nil && d.isNew() {
+			if err := storeFile(ctx, tx, c, d); err != nil {
+				return err
+			}
+		}
+	}
 	tx.MovedDocuments()
 	return nil
 }
@@ -273,7 +282,7 @@ func (d *draft) report(c *compartments.Caller, s *search) {
 		return
 	}
 	d.added.Label, d.added.Notice = c.Label(d.wall.Wall), d.wall.Notice()
-	for _, p := range d.passages {
+	for _, p := range d.allPassages() {
 		if p.vector == nil && d.isNew() && s.mayEmbed(d.wall.Wall) {
 			d.added.VectorsPending++
 		}

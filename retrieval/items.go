@@ -27,6 +27,8 @@ type Item struct {
 	ExternalID  string         `json:"external_id,omitzero"`
 	Superseded  bool           `json:"superseded,omitzero" doc:"A later version has taken its place in search."`
 	DerivedFrom []uuid.UUID    `json:"derived_from,omitempty"`
+	File        *File          `json:"file,omitzero" doc:"Present if it came as a file."`
+	Parent      *uuid.UUID     `json:"parent,omitzero" doc:"The message or file that it was attached to."`
 	Claim       *use.Claim     `json:"claim,omitzero"`
 	ConfirmedAt *time.Time     `json:"confirmed_at,omitzero" doc:"When its subject last confirmed the claim."`
 	Quarantine
@@ -38,9 +40,12 @@ type itemRow struct {
 	Sources                      []uuid.UUID
 	Claim                        *use.Claim
 	ConfirmedAt                  *time.Time
+	File                         *File
+	Parent                       *uuid.UUID
 }
 
-const selectItems = `select ` + recordColumns + `, c.title, c.text, c.url, c.external_id, c.source_ids, k.claim, k.confirmed_at
+const selectItems = `select ` + recordColumns + `, c.title, c.text, c.url, c.external_id, c.source_ids, k.claim, k.confirmed_at,
+		(select report from files where item = i.seq and piece = 0), (select id from items where seq = i.parent)
 	from items i join contents c on c.item = i.seq left join claims k on k.item = i.seq where i.tenant = $1 and `
 
 // disclose returns the rows that the caller may read, once that is on record.
@@ -60,7 +65,7 @@ func (l *Library) disclose(ctx context.Context, c *compartments.Caller, rows []i
 			}
 			items = append(items, Item{ID: r.ID, Kind: w.Kind, Title: r.Title, Text: r.Text, URL: r.URL, Label: c.Label(w.Wall), Notice: w.Notice(),
 				Author: r.Author, CreatedAt: r.CreatedAt, ExternalID: r.ExternalID, Superseded: r.Superseded, DerivedFrom: r.Sources,
-				Claim: r.Claim, ConfirmedAt: r.ConfirmedAt, Quarantine: held})
+				File: r.File, Parent: r.Parent, Claim: r.Claim, ConfirmedAt: r.ConfirmedAt, Quarantine: held})
 		}
 	}
 	if err := c.Record(ctx, event, database.Statement{}); err != nil {

@@ -43,6 +43,10 @@ func identify(c *compartments.Caller, drafts []*draft) {
 		}
 		seen[d.ExternalID] = true
 		d.externalKey = fingerprint(strconv.Itoa(int(c.Tenant())), c.ID(), d.ExternalID)
+		if d.file != nil {
+			d.digest = fingerprint(d.file.name, d.file.sha256)
+			continue
+		}
 		claim, _ := json.Marshal(d.Claim, json.Deterministic(true)) // it was decoded from JSON
 		d.digest = fingerprint(d.title, d.url, d.text, string(claim))
 	}

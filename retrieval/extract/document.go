@@ -8,6 +8,7 @@ package extract
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ringfence/ringfence/internal/refusal"
 )
@@ -18,8 +19,9 @@ const (
 	MaxText        = 64 << 20
 	MaxAttachments = 1000
 	// MaxDepth is how many messages deep an attachment may lie.
-	MaxDepth = 10
-	maxName  = 500
+	MaxDepth    = 10
+	maxName     = 500
+	sectionSize = 256
 )
 
 // Format is what a file turned out to be.
@@ -72,6 +74,7 @@ type Warning struct {
 	Detail     string `json:"detail"`
 	Pages      []int  `json:"pages,omitzero"`
 	Attachment string `json:"attachment,omitzero" doc:"The attachment that this is about."`
+	Reason     string `json:"reason,omitzero" doc:"For an attachment that was not read, the code that it would be refused with."`
 }
 
 // The codes of warnings.
@@ -95,6 +98,25 @@ const (
 	TooLarge      = "too_large"
 	TimedOut      = "timed_out"
 )
+
+// AllWarnings adds to a document's own warnings those of its attachments, and one for each that was not read.
+func (d *Document) AllWarnings() []Warning {
+	all := append([]Warning{}, d.Warnings...)
+	for _, a := range d.Attachments {
+		if a.Refusal != nil {
+			all = append(all, Warning{Code: AttachmentUnreadable, Detail: a.Refusal.Detail, Attachment: a.Name, Reason: a.Refusal.Code})
+			continue
+		}
+		for _, w := range a.Document.AllWarnings() {
+			w.Attachment = strings.TrimSuffix(a.Name+"/"+w.Attachment, "/")
+			all = append(all, w)
+		}
+	}
+	return all
+}
+
+// size is what a document counts for against MaxText. Each section is stored and indexed by itself, so none is free.
+func (d *Document) size() int { return max(len(d.Text), sectionSize*len(d.Sections)) }
 
 func (d *Document) warn(code, detail string, pages ...int) {
 	if !slices.ContainsFunc(d.Warnings, func(w Warning) bool { return w.Detail == detail }) {
@@ -123,7 +145,7 @@ func noTextLayer() *refusal.Error {
 
 func unknown(what string) *refusal.Error {
 	return refusal.New(refusal.Unsupported, UnknownFormat,
-		"the file is %s, which is not supported; send PDF, DOCX, XLSX, EML, MSG, HTML, RTF, Markdown or text", what)
+		"the file's format is not supported: it is %s; send PDF, DOCX, XLSX, EML, MSG, HTML, RTF, Markdown or text", what)
 }
 
 // damaged takes no cause, because a parser's error may quote the file.
@@ -136,17 +158,9 @@ func tooLarge(format string, args ...any) *refusal.Error {
 }
 
 func tooMuchText() *refusal.Error {
-	return tooLarge("the file holds more than %d MiB of text", MaxText>>20)
+	return tooLarge("the file holds more than %d MiB of text, or %d pages and numbered paragraphs", MaxText>>20, MaxText/sectionSize)
 }
 
 func tooDeep() *refusal.Error {
 	return tooLarge("the attachment is more than %d messages deep", MaxDepth)
-}
-
-// CheckSize refuses a file of n bytes that is over the limit.
-func CheckSize(n int64) error {
-	if n > MaxFile {
-		return tooLarge("a file may be at most %d MiB", MaxFile>>20)
-	}
-	return nil
 }

@@ -19,7 +19,7 @@ func (p *parser) parse(name string, data []byte) (*Document, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(d.Text) > MaxText:
+	case d.size() > MaxText:
 		return nil, tooMuchText()
 	case d.Text == "" && len(d.Attachments) == 0:
 		return nil, refusal.New(refusal.Invalid, Empty, "the file is empty: it holds no text")
@@ -52,13 +52,13 @@ func (p *parser) byContent(extension string, data []byte) (*Document, error) {
 	case bytes.Contains(head, []byte("%PDF-")) && bytes.Contains(data, []byte("endobj")):
 		return p.pdf.read(data)
 	case isBinary(decode(head, "")):
-		return nil, unknown("in an unknown format")
+		return nil, unknown("of an unknown kind")
 	}
 	text := decode(data, "")
 	opening := text[:min(len(text), 4096)]
 	switch {
 	case isBinary(text):
-		return nil, unknown("in an unknown format")
+		return nil, unknown("of an unknown kind")
 	case strings.HasPrefix(opening, "-----BEGIN PGP MESSAGE-----"):
 		return nil, encrypted()
 	case len(text) != len(data) && isMail(extension, []byte(text)): // saved again by an editor, with a byte-order mark

@@ -64,8 +64,8 @@ func (r *Reader) Close() {
 
 // Read returns what a file and its attachments say, or a refusal that says why it cannot.
 func (r *Reader) Read(ctx context.Context, name string, data []byte) (*Document, error) {
-	if err := CheckSize(int64(len(data))); err != nil {
-		return nil, err
+	if len(data) > MaxFile {
+		return nil, tooLarge("a file may be at most %d MiB", MaxFile>>20)
 	}
 	select {
 	case r.slots <- struct{}{}:
@@ -80,7 +80,7 @@ func (r *Reader) Read(ctx context.Context, name string, data []byte) (*Document,
 	if err != nil {
 		return nil, err
 	}
-	if err := r.attachments(ctx, d, 1, &allowance{MaxAttachments, MaxText - len(d.Text), 2 * MaxFile}); err != nil {
+	if err := r.attachments(ctx, d, 1, &allowance{MaxAttachments, MaxText - d.size(), 2 * MaxFile}); err != nil {
 		return nil, err
 	}
 	if d.Text == "" && !slices.ContainsFunc(d.Attachments, func(a Attachment) bool { return a.Document != nil }) {
@@ -121,10 +121,10 @@ func (r *Reader) attachment(ctx context.Context, a *Attachment, depth int, left 
 			return err
 		}
 	}
-	if len(a.Document.Text) > left.text {
+	if a.Document.size() > left.text {
 		return tooMuchText()
 	}
-	left.text -= len(a.Document.Text)
+	left.text -= a.Document.size()
 	return r.attachments(ctx, a.Document, depth+1, left)
 }
 
