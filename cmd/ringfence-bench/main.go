@@ -22,6 +22,7 @@ type commands struct {
 	Walls   wallsCommand   `cmd:"" help:"Time screens, relabelling and erasure in a large store."`
 	Gate    gateCommand    `cmd:"" help:"Score the factual-use gate on matched cases, and time it."`
 	Acts    actsCommand    `cmd:"" help:"Score act checks against corrupted memory, and time them."`
+	Extract extractCommand `cmd:"" help:"Time reading PDFs against pdftotext, and growth with a file's size."`
 	Quality qualityCommand `cmd:"" help:"Score search on a folder in BEIR's layout."`
 }
 

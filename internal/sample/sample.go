@@ -1,4 +1,4 @@
-// Package sample writes small, valid files for tests and benchmarks. The same arguments give the same bytes.
+// Package sample writes files for tests and benchmarks. The same arguments give the same bytes.
 package sample
 
 import (
@@ -25,6 +25,17 @@ func Zip(files ...File) []byte {
 	}
 	_ = w.Close()
 	return out.Bytes()
+}
+
+// WordPart is a part of a Word document, such as "numbering", with this content under its root.
+func WordPart(name, content string) File {
+	return File{"word/" + name + ".xml", fmt.Appendf(nil,
+		`<w:%s xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">%s</w:%[1]s>`, name, content)}
+}
+
+// Word is a DOCX with this body, less the parts that only Word itself needs.
+func Word(body string, parts ...File) []byte {
+	return Zip(append(parts, WordPart("document", "<w:body>"+body+"</w:body>"))...)
 }
 
 // Mail is a MIME message between fictional people.

@@ -1,4 +1,4 @@
-package extract_test
+package extract
 
 import (
 	"cmp"
@@ -8,11 +8,10 @@ import (
 	"testing"
 
 	"github.com/ringfence/ringfence/internal/refusal"
-	"github.com/ringfence/ringfence/retrieval/extract"
 )
 
 // everything is the text of a document and its attachments, with white space made plain.
-func everything(d *extract.Document) string {
+func everything(d *Document) string {
 	text := d.Text
 	for _, a := range d.Attachments {
 		if a.Document != nil {
@@ -29,8 +28,6 @@ func TestPublicFiles(t *testing.T) {
 	if err != nil {
 		t.Skipf("set RINGFENCE_TEST_DATA to a folder that has files/manifest.tsv: %v", err)
 	}
-	reader := extract.NewReader(extract.Options{})
-	defer reader.Close()
 	for _, row := range strings.Split(strings.TrimSpace(string(manifest)), "\n")[1:] {
 		cells := strings.Split(row, "\t")
 		file, special, must, mustNot, optional := cells[0], cells[1], cells[2], cells[3], cells[4]
@@ -39,11 +36,11 @@ func TestPublicFiles(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			d, err := reader.Read(t.Context(), "misnamed.txt", data)
+			d, err := shared.Read(t.Context(), "misnamed.txt", data)
 			if must == "" {
-				want := extract.NoTextLayer
+				want := NoTextLayer
 				if strings.Contains(special, "encrypted") {
-					want = extract.Encrypted
+					want = Encrypted
 				}
 				if r := refusal.As(err); r == nil || r.Code != want {
 					t.Fatalf("got %v, want the refusal %s", err, want)

@@ -40,6 +40,7 @@ type Reader struct {
 	mu     sync.Mutex
 	idle   []*process
 	closed bool
+	most   int64
 }
 
 // NewReader starts nothing until the first file.
@@ -60,6 +61,13 @@ func (r *Reader) Close() {
 		p.stop()
 	}
 	r.idle, r.closed = nil, true
+}
+
+// MostMemory is the most that a worker has held on finishing a file, in bytes.
+func (r *Reader) MostMemory() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.most
 }
 
 // Read returns what a file and its attachments say, or a refusal that says why it cannot.
@@ -175,6 +183,7 @@ func (r *Reader) take() (p *process, reused bool, err error) {
 func (r *Reader) keep(p *process, memory int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.most = max(r.most, memory)
 	if r.closed || memory > idleMemory {
 		go p.stop()
 		return
