@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
+	"strings"
 )
 
 // sendFile uploads a file, unless the server has the same bytes under the label asked for.
@@ -52,4 +55,34 @@ func (f file) query() string {
 		query.Add("owner", string(owner))
 	}
 	return query.Encode()
+}
+
+// A warning is something about a file that its text does not show.
+type warning struct {
+	Detail     string `json:"detail"`
+	Pages      []int  `json:"pages"`
+	Attachment string `json:"attachment"`
+}
+
+func (w warning) String() string {
+	text := w.Detail
+	if w.Attachment != "" {
+		text = fmt.Sprintf("attachment %q: %s", w.Attachment, text)
+	}
+	var runs []string
+	for rest := w.Pages; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n] == rest[0]+n {
+			n++
+		}
+		run := strconv.Itoa(rest[0])
+		if n > 1 {
+			run += "-" + strconv.Itoa(rest[n-1])
+		}
+		runs, rest = append(runs, run), rest[n:]
+	}
+	if runs != nil {
+		text += " (pages: " + strings.Join(runs, ", ") + ")"
+	}
+	return text
 }

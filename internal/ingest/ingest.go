@@ -115,7 +115,12 @@ func (l *load) readFeed(ctx context.Context) error {
 	var me struct {
 		ID string `json:"id"`
 	}
-	if err := l.get(ctx, "/v1/me", &me); err != nil {
+	// A server that is busy gets more tries. One that was never reached is more likely a wrong address.
+	err := l.server.Do(ctx, http.MethodGet, "/v1/me", nil, &me)
+	if _, answered := errors.AsType[*client.Problem](err); answered && client.Transient(err) {
+		err = l.get(ctx, "/v1/me", &me)
+	}
+	if err != nil {
 		return err
 	}
 	l.person, l.feed = me.ID, map[string]held{}
@@ -189,7 +194,7 @@ func (l *load) failed(ctx context.Context, err error, at ...place) error {
 type added struct {
 	Label     labels.Label    `json:"label"`
 	Unchanged bool            `json:"unchanged"`
-	Warnings  []string        `json:"warnings"`
+	Warnings  []warning       `json:"warnings"`
 	Error     *client.Problem `json:"error"`
 }
 
@@ -200,7 +205,7 @@ func (l *load) settle(at place, externalID string, asked labels.Label, reply add
 		return
 	}
 	for _, warning := range reply.Warnings {
-		l.tally.warn(at, warning)
+		l.tally.warn(at, warning.String())
 	}
 	before, known := l.feed[externalID]
 	relabelled := known && !same(before.Label, reply.Label)
