@@ -130,9 +130,6 @@ func (l *load) readFeed(ctx context.Context) error {
 			NextCursor string `json:"next_cursor"`
 		}
 		if err := l.get(ctx, "/v1/feed?"+query.Encode(), &page); err != nil {
-			if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == "no_route" {
-				return nil
-			}
 			return fmt.Errorf("list what is already loaded: %w", err)
 		}
 		for _, h := range page.Items {
