@@ -85,6 +85,8 @@ func printImport(report walllist.Report) error {
 	for _, source := range report.Sources {
 		if source.HeaderRow == 0 {
 			fmt.Fprintf(os.Stderr, "Left out sheet %q.\n", source.Sheet)
+		} else if source.Ignored != nil {
+			fmt.Fprintf(os.Stderr, "Left out the columns %q.\n", source.Ignored)
 		}
 	}
 	outcome, n := "Nothing has been changed: add --apply to do so.", report.Counts

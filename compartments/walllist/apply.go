@@ -3,6 +3,7 @@ package walllist
 import (
 	"context"
 	"maps"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -68,10 +69,17 @@ func (m *merger) take(ctx context.Context, r row) error {
 	return nil
 }
 
+// footer matches the line of totals, or the rule, at the foot of a report.
+var footer = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?([: ].*)?|[^\pL\pN]+)$`)
+
+// mayAdd refuses a new id that is more likely a spreadsheet's doing than a new person or matter.
 func (m *merger) mayAdd(r row) error {
 	who, column := r.identity(), string(shapes[r.list].ids[0])
 	if r.list == Sides {
 		return named(refusal.Absent("compartment"), r)
+	}
+	if who.person == "" && footer.MatchString(who.id) {
+		return refusal.Bad(column, "%s looks like a footer, not an id; delete the row", quote(who.id))
 	}
 	if padded, ok := m.unpadded[identity{who.list, strings.TrimLeft(who.id, "0"), who.person}]; ok && len(padded) > len(who.id) {
 		return refusal.Bad(column, "%s is new, and looks like %s with its leading zeros lost; format the column as text", quote(who.id), quote(padded))

@@ -50,7 +50,10 @@ var (
 )
 
 func (cal calendar) read(c cell) (time.Time, error) {
-	t, err := cal.parse(c.text)
+	t, err := time.Parse(time.RFC3339, c.text)
+	if err != nil {
+		t, err = cal.parse(c.text)
+	}
 	if d := c.date; d.Year() >= 1950 { // a small number with a format is no date
 		t, err = time.Date(d.Year(), d.Month(), d.Day(), d.Hour(), d.Minute(), d.Second(), 0, cal.zone), nil
 	}
@@ -95,7 +98,7 @@ func (cal calendar) day(text string) (time.Time, error) {
 		}
 		text = fmt.Sprint(year, " ", second, " ", first)
 	}
-	words := strings.FieldsFunc(ordinal.ReplaceAllString(text, "$1"), func(r rune) bool { return strings.ContainsRune(" \u00a0,./-", r) })
+	words := strings.FieldsFunc(ordinal.ReplaceAllString(text, "$1"), func(r rune) bool { return strings.ContainsRune(" ,./-", r) })
 	for _, layout := range dayLayouts {
 		if t, err := time.Parse(layout, strings.Join(words, " ")); err == nil {
 			if strings.HasSuffix(layout, " 06") && t.Year() < 2000 { // as for numeric dates

@@ -73,6 +73,9 @@ func Import(ctx context.Context, c *compartments.Caller, file []byte, o Options)
 	if err != nil {
 		return Report{}, err
 	}
+	if r.partial {
+		return Report{}, refuseAll(r.problems, r.sources)
+	}
 	var m *merger
 	try := func(e *compartments.Editor) error {
 		m = &merger{editor: e, problems: slices.Clone(r.problems), report: Report{Applied: o.Apply, Sources: r.sources}}
@@ -107,7 +110,7 @@ func refuseAll(problems []problem, sources []Source) error {
 		return slices.IndexFunc(sources, func(s Source) bool { return s.Sheet == p.Sheet })
 	}
 	slices.SortStableFunc(problems, func(a, b problem) int {
-		return cmp.Or(sheet(a)-sheet(b), strings.Compare(a.Sheet, b.Sheet), a.Row-b.Row)
+		return cmp.Or(sheet(a)-sheet(b), a.Row-b.Row)
 	})
 	all := refusal.New(refusal.Invalid, "bad_rows", "")
 	lines := []string{"nothing was changed, because of these rows:"}

@@ -106,6 +106,10 @@ var columnNames = spellings(map[Column]string{
 	dispute: "", side: "", validFrom: "from, start, start date", validUntil: "until, end, end date, expires", reason: "",
 })
 
+// asides are headings that firms' lists often have, and that cannot bear on access.
+var asides = spellings(map[string]string{"notes": "note, remarks, comment, comments, description, email, phone, job title, department, office, " +
+	"practice area, person name, matter name, client name"})
+
 func spellings[T ~string](others map[T]string) map[string]T {
 	all := map[string]T{}
 	for value, spelt := range others {

@@ -46,9 +46,10 @@ type problem struct {
 
 // Source is a sheet, and how it was read.
 type Source struct {
-	Sheet     string `json:"sheet,omitzero"`
-	HeaderRow int    `json:"header_row" doc:"Rows above it were taken for a title. 0 if the sheet has no headings and was left out."`
-	Rows      int    `json:"rows"`
+	Sheet     string   `json:"sheet,omitzero"`
+	HeaderRow int      `json:"header_row" doc:"Rows above it were taken for a title. 0 if the sheet has no headings and was left out."`
+	Rows      int      `json:"rows"`
+	Ignored   []string `json:"ignored,omitempty" doc:"The headings of columns that were left out."`
 }
 
 // reading is a file's rows, and what is wrong with the others.
@@ -58,6 +59,8 @@ type reading struct {
 	sources  []Source
 	rows     []row
 	problems []problem
+	// partial is set if a whole sheet could not be read, so that rows which depend on it cannot be judged.
+	partial bool
 }
 
 func read(file []byte, o Options) (*reading, error) {
@@ -102,6 +105,7 @@ func (r *reading) sheet(s *sheet, named List) {
 		// Only a sheet that looks like no table at all, such as a cover, may be passed over.
 		if wide := slices.IndexFunc(s.lines, func(l line) bool { return len(l.cells) > 1 }); len(s.lines) > 0 && !r.ignores(s.name) && (named != "" || wide >= 0) {
 			r.refuse(Place{s.name, s.lines[max(0, wide)].number}, "", "the sheet %s", noHeadings)
+			r.partial = true
 		}
 	}
 	if known == 0 || r.ignores(s.name) {
@@ -118,10 +122,16 @@ func (r *reading) sheet(s *sheet, named List) {
 		// Screens and clearances have the same columns, so the headings must never decide.
 		r.refuse(top, "", "nothing says which list this is; give the list, name the sheet or file after it, or add a list column (%s)", strings.Join(list.Values(), ", "))
 	}
+	source := Source{Sheet: s.name, HeaderRow: header.number}
 	if len(r.problems) > before {
+		r.sources, r.partial = append(r.sources, source), true
 		return
 	}
-	source := Source{Sheet: s.name, HeaderRow: header.number}
+	for i, column := range columns {
+		if column == ignored {
+			source.Ignored = append(source.Ignored, header.cells[i].text)
+		}
+	}
 	for _, l := range s.lines[at+1:] {
 		if !slices.Equal(l.cells, header.cells) { // a printed report repeats its headings
 			r.line(Place{s.name, l.number}, l, columns, list)
@@ -142,7 +152,7 @@ func (r *reading) columns(sheet string, header line) []Column {
 	columns, at := header.headings(), Place{sheet, header.number}
 	for i, column := range columns {
 		switch heading := header.cells[i].text; {
-		case r.ignores(heading):
+		case r.ignores(heading) || (column == "" && asides[fold(heading)] != ""):
 			columns[i] = ignored
 		case column == "" && heading != "":
 			r.refuse(at, "", "%s is not a known heading; correct it, or say to ignore it", quote(heading))

@@ -42,9 +42,9 @@ type cell struct {
 	date time.Time
 }
 
-// tidy drops what cannot be seen around a value, and gives line breaks one form.
+// tidy drops what cannot be seen around a value, and gives line breaks and spaces one form.
 func tidy(text string) string {
-	return strings.TrimFunc(lineBreaks.Replace(text), func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
+	return strings.TrimFunc(strings.ReplaceAll(lineBreaks.Replace(text), "\u00a0", " "), func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })
 }
 
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")

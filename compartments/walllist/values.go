@@ -71,16 +71,20 @@ func oneOf(values map[string]string, text, otherwise string) (string, error) {
 	return "", errors.New(otherwise)
 }
 
-// checkID takes a number for an id only if it is whole, or has a format that spells out its zeros.
-func checkID(column Column, c cell) error {
-	digits := func(s string) string {
-		return strings.Trim(strings.NewReplacer(".", "", "-", "", "/", "").Replace(s), "0")
-	}
+var separators = strings.NewReplacer(".", "", "-", "", "/", "")
+
+// spellsOut reports whether a number's format shows all its digits, adding only zeros and separators.
+func (c cell) spellsOut() bool {
+	digits := func(s string) string { return strings.Trim(separators.Replace(s), "0") }
 	shown, _ := strconv.ParseFloat(c.text, 64)
 	held, _ := strconv.ParseFloat(c.number, 64)
-	padded := c.text != c.number && len(digits(c.text)) <= 15 && (digits(c.text) == digits(c.number) || (shown == held && c.text[0] == '0'))
+	return c.text != c.number && len(digits(c.text)) <= 15 && (digits(c.text) == digits(c.number) || (shown == held && c.text[0] == '0'))
+}
+
+// checkID takes a number for an id only if it is whole, or has a format that spells it out.
+func checkID(column Column, c cell) error {
 	switch {
-	case scientific.MatchString(c.text), c.number != "" && !padded:
+	case scientific.MatchString(c.text), c.number != "" && !c.spellsOut():
 		return errors.New("was stored as a number, which may have changed it; format the column as text and type it again")
 	case column == managers:
 		return nil

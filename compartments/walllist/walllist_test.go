@@ -132,6 +132,7 @@ screen,00123.0004,bob,,"unclosed
 	begin(t, badRows(f.Root, 422, apply+"list=clearances&name=screens.csv", []byte("matter,person\n00123,bob\n")), "row 1: the name of the sheet or file says")
 	begin(t, badRows(f.Root, 422, apply+"list=clearances", []byte("matter,person,valid untl\n00123,bob,2030-01-01\n")), `row 1: "valid untl" is not a known heading`)
 	begin(t, badRows(f.Root, 422, apply+"list=people", []byte("person,name\ncat,Ren\xe9e\n")), "row 2: name:")
+	begin(t, badRows(f.Root, 422, apply+"list=matters", []byte("matter,sensitivity\nx,1\nTotal,1\n")), `row 3: matter: "Total" looks like a footer`)
 	f.Root.Refused(422, apply, []byte{})
 	f.Root.Refused(415, apply, []byte("\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\x00\x00"))
 	f.Root.Refused(415, apply, []byte("PK\x03\x04 and nothing more"))
@@ -147,7 +148,7 @@ func TestUntidyFilesReadAsCleanOnes(t *testing.T) {
 	for file, options := range map[string]string{
 		"\ufeff" + strings.NewReplacer(",", ";", "\n", "\r\n").Replace(clean): "",
 		wide: "",
-		"Teams, as of \"Monday\"\n\nMatter No., User ID ,Valid Until,REASON,Floor,\n,,,\n 00123.0004 ,bob,4th March 2030,Renée's junior,3\n\n": "ignore=floor",
+		"Teams, as of \"Monday\"\n\nMatter No., User ID ,Valid Until,REASON,Floor,Notes,\n,,,\n 00123.0004 ,bob,4th March 2030,Renée's junior,3,new\n\n": "ignore=floor",
 		strings.Replace(clean, "é", "\xe9", 1): "encoding=windows-1252",
 		clean + clean:                          "",
 		dated("04/03/2030"):                    "date_order=dmy",
