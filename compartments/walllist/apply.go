@@ -102,7 +102,10 @@ func named(err error, r row) error {
 func (m *merger) put(ctx context.Context, who identity, r record) (err error) {
 	switch who.list {
 	case People:
-		f := compartments.PersonFields{Name: r[name], Roles: splitRoles(r[roles]), Active: new(r[active] == "true")}
+		f := compartments.PersonFields{Name: r[name], Roles: splitRoles(r[roles]), Active: new(r[active] == "true"), Agent: r[agent] == "true"}
+		if !f.Agent && m.stored[who][agent] == "true" {
+			return refusal.Bad(string(agent), "an agent cannot become a person")
+		}
 		if err = f.Classification.UnmarshalText([]byte(r[classification])); err == nil {
 			_, err = m.editor.PutPerson(ctx, who.id, f)
 		}

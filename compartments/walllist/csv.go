@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/ringfence/ringfence/internal/formula"
 	"github.com/ringfence/ringfence/internal/refusal"
 )
 
@@ -55,7 +56,7 @@ func split(text string, separator rune, limit int) (*sheet, error) {
 			start, _ := r.FieldPos(0)
 			l.number = start - folded
 			for _, field := range fields {
-				l.cells, folded = append(l.cells, cell{text: unguard(tidy(field))}), folded+strings.Count(field, "\n")
+				l.cells, folded = append(l.cells, cell{text: formula.Unguard(tidy(field))}), folded+strings.Count(field, "\n")
 			}
 		}
 		if err := s.add(l); err != nil {
@@ -65,30 +66,10 @@ func split(text string, separator rune, limit int) (*sheet, error) {
 	return s, nil
 }
 
-// formulaStarts are the first characters that make a spreadsheet evaluate a CSV field, and the guard itself.
-const formulaStarts = "=+-@＝＋－＠'"
-
-func startsFormula(text string) bool { return strings.IndexAny(text, formulaStarts) == 0 }
-
-// guard keeps a value from being taken for a formula. unguard reverses it.
-func guard(text string) string {
-	if startsFormula(text) {
-		return "'" + text
-	}
-	return text
-}
-
-func unguard(text string) string {
-	if rest, guarded := strings.CutPrefix(text, "'"); guarded && startsFormula(rest) {
-		return rest
-	}
-	return text
-}
-
 // writeCSV writes one table, whose first column says which list each row is of.
 func writeCSV(w io.Writer, tables []table) error {
 	var header []Column
-	for _, column := range []Column{matter, key, person, name, classification, roles, active, client, sensitivity, open, managers, dispute, side, validFrom, validUntil, reason} {
+	for _, column := range []Column{matter, key, person, name, classification, roles, active, agent, client, sensitivity, open, managers, dispute, side, validFrom, validUntil, reason} {
 		if anyHas(tables, column) {
 			header = append(header, column)
 		}
@@ -102,7 +83,7 @@ func writeCSV(w io.Writer, tables []table) error {
 		for _, r := range t.records {
 			row := []string{string(t.list)}
 			for _, column := range header {
-				row = append(row, guard(tidy(r[column])))
+				row = append(row, formula.Guard(tidy(r[column])))
 			}
 			rows = append(rows, row)
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no zones of its own
+
+	"github.com/ringfence/ringfence/labels"
 )
 
 // DateOrder says how to read a date such as 01/02/2030. The zero value refuses one that could be read both ways.
@@ -23,12 +25,7 @@ const (
 func (DateOrder) Values() []string { return []string{string(DayFirst), string(MonthFirst)} }
 
 // UnmarshalText reads the name of an order.
-func (o *DateOrder) UnmarshalText(name []byte) error {
-	if *o = DateOrder(name); *o != DayFirst && *o != MonthFirst {
-		return errors.New("must be dmy or mdy")
-	}
-	return nil
-}
+func (o *DateOrder) UnmarshalText(name []byte) error { return labels.Parse(o, name) }
 
 // calendar reads dates. One with no offset is in zone, and one with no time is at the start of its day.
 type calendar struct {
@@ -57,7 +54,7 @@ func (cal calendar) read(c cell) (time.Time, error) {
 	if d := c.date; d.Year() >= 1950 { // a small number with a format is no date
 		t, err = time.Date(d.Year(), d.Month(), d.Day(), d.Hour(), d.Minute(), d.Second(), 0, cal.zone), nil
 	}
-	if year := t.UTC().Year(); err == nil && (year < 1 || year > 9999) {
+	if year := t.UTC().Year(); err == nil && (year < 1000 || year > 9999) {
 		err = errNoDate
 	}
 	return t, err

@@ -2,11 +2,11 @@ package walllist
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
 	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/labels"
 )
 
 // Format is a kind of file. The zero value is CSV.
@@ -22,12 +22,7 @@ const (
 func (Format) Values() []string { return []string{string(CSV), string(XLSX)} }
 
 // UnmarshalText reads the name of a format.
-func (f *Format) UnmarshalText(name []byte) error {
-	if *f = Format(name); *f != CSV && *f != XLSX {
-		return errors.New("must be csv or xlsx")
-	}
-	return nil
-}
+func (f *Format) UnmarshalText(name []byte) error { return labels.Parse(f, name) }
 
 // MediaType is the format's Content-Type.
 func (f Format) MediaType() string {

@@ -6,7 +6,6 @@
 package walllist
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/labels"
 )
 
 // List is a kind of row.
@@ -39,10 +39,7 @@ func (List) Values() []string { return texts(lists) }
 
 // UnmarshalText reads the name of a list, in any spelling that a sheet may have.
 func (l *List) UnmarshalText(name []byte) error {
-	if *l = listNames[fold(string(name))]; *l == "" {
-		return errors.New("must be one of " + strings.Join(l.Values(), ", "))
-	}
-	return nil
+	return labels.Parse(l, []byte(listNames[fold(string(name))]))
 }
 
 // Column is a field of a row.
@@ -59,6 +56,7 @@ const (
 	classification Column = "classification"
 	roles          Column = "roles"
 	active         Column = "active"
+	agent          Column = "agent"
 	client         Column = "client"
 	sensitivity    Column = "sensitivity"
 	open           Column = "open"
@@ -80,8 +78,9 @@ type shape struct {
 }
 
 var shapes = map[List]shape{
-	People: {ids: []Column{person}, fields: []Column{name, classification, roles, active}, fresh: record{classification: "public", active: "true"}},
-	Keys:   {ids: []Column{key}, fields: []Column{name}},
+	People: {ids: []Column{person}, fields: []Column{name, classification, roles, active, agent},
+		fresh: record{classification: "public", active: "true", agent: "false"}},
+	Keys: {ids: []Column{key}, fields: []Column{name}},
 	Matters: {ids: []Column{matter}, fields: []Column{name, client, sensitivity, open, managers, dispute, side},
 		fresh: record{sensitivity: "0", open: "false"}},
 	Sides:      {ids: []Column{matter}, fields: []Column{dispute, side}},
@@ -102,7 +101,7 @@ var listNames = spellings(map[List]string{
 var columnNames = spellings(map[Column]string{
 	listColumn: "type", idColumn: "", action: "", key: "key id", person: "person id, user, user id",
 	matter: "matter id, matter number, matter no, compartment, compartment id", name: "full name",
-	classification: "ceiling", roles: "role", active: "", client: "client id, client number, client no", sensitivity: "", open: "", managers: "manager",
+	classification: "ceiling", roles: "role", active: "", agent: "", client: "client id, client number, client no", sensitivity: "", open: "", managers: "manager",
 	dispute: "", side: "", validFrom: "from, start, start date", validUntil: "until, end, end date, expires", reason: "",
 })
 
@@ -147,7 +146,7 @@ func records(r compartments.Roster) map[List][]record {
 	all := map[List][]record{}
 	for _, p := range r.People {
 		all[People] = append(all[People], record{person: p.ID, name: p.Name, classification: p.Classification.String(),
-			roles: join(texts(p.Roles)), active: strconv.FormatBool(p.Active)})
+			roles: join(texts(p.Roles)), active: strconv.FormatBool(p.Active), agent: strconv.FormatBool(p.Agent)})
 	}
 	for _, k := range r.Keys {
 		all[Keys] = append(all[Keys], record{key: k.ID, name: k.Name})

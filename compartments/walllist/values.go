@@ -36,7 +36,7 @@ func (cal calendar) value(column Column, c cell) (string, error) {
 		return c.text, checkID(column, c)
 	case action:
 		return oneOf(actions, c.text, "must be add or remove")
-	case active, open:
+	case active, agent, open:
 		return oneOf(truths, c.text, "must be yes or no")
 	case classification:
 		var level labels.Classification

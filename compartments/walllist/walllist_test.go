@@ -201,6 +201,7 @@ func TestAWorkbookIsReadAsItIsShown(t *testing.T) {
 func TestAnExportRoundTripsAndHoldsNoFormula(t *testing.T) {
 	f := firm(t)
 	f.Root.OK("PUT /v1/people/-smith,%20j;", JSON{"name": `=HYPERLINK("x")`})
+	f.Root.OK("PUT /v1/people/scout", JSON{"agent": true})
 	f.Root.OK("PUT /v1/compartments/+1", JSON{"name": "'=quoted", "sensitivity": -2, "managers": []string{"-smith, j;", "ann"}})
 	f.Root.OK("PUT /v1/compartments/+1/clearances/ann", JSON{"valid_from": "2030-01-01T09:00:00.000123Z", "reason": "\t@one\r\ntwo "})
 	for _, format := range []string{"format=csv", "format=xlsx", "list=sides"} {
@@ -210,8 +211,10 @@ func TestAnExportRoundTripsAndHoldsNoFormula(t *testing.T) {
 	for _, format := range []string{"format=csv", "format=xlsx"} {
 		other := f.Server.Firm()
 		other.Root.OK(apply, export(f.Root, format))
+		equal(t, "an agent stays one", other.Root.OK("GET /v1/people/scout", nil)["agent"], true)
 		equal(t, format+" in another firm", string(export(other.Root, "")), string(export(f.Root, "")))
 	}
+	begin(t, badRows(f.Root, 422, apply+"list=people", []byte("person,agent\nscout,no\n")), "row 2: agent:")
 	rows, err := csv.NewReader(bytes.NewReader(export(f.Root, ""))).ReadAll()
 	equal(t, "CSV", err, nil)
 	for _, row := range rows {
