@@ -62,6 +62,7 @@ func New(s Services) *API {
 	})
 
 	a.directoryRoutes()
+	a.identityRoutes()
 	a.itemRoutes()
 	a.conversationRoutes()
 	a.askRoutes()

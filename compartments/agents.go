@@ -34,9 +34,7 @@ func pair(person, agent *view) *view {
 	v.Person.Active = person.Person.Active && !person.Person.Agent && agent.Person.Active && agent.Person.Agent
 	v.reader.Ceiling = min(person.reader.Ceiling, agent.reader.Ceiling)
 	v.reader.Cleared = func(id labels.Compartment) bool { return person.reader.Cleared(id) && agent.reader.Cleared(id) }
-	if v.until.IsZero() || (!agent.until.IsZero() && agent.until.Before(v.until)) {
-		v.until = agent.until
-	}
+	v.lapseWith(agent)
 	return v
 }
 

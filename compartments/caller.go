@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments/token"
@@ -20,15 +21,19 @@ import (
 
 // Caller is the person behind one request. It is not safe for concurrent use.
 type Caller struct {
-	directory *Directory
-	tenant    *tenant
-	person    string
-	agent     string // acting for person
-	token     string
-	head      Head
-	view      *view
-	once      *once
-	action    string // of the attempt under way
+	directory  *Directory
+	tenant     *tenant
+	person     string
+	agent      string // acting for person
+	broker     string // vouching for person
+	token      string
+	credential uuid.UUID // whose revocation ends the caller
+	lasting    bool      // the bearer is a service credential
+	expires    time.Time // zero for never
+	head       Head
+	view       *view
+	once       *once
+	action     string // of the attempt under way
 }
 
 // ID is the caller's person id.
@@ -123,6 +128,9 @@ func (c *Caller) Attempt(ctx context.Context, action string, op func() error) er
 }
 
 func (c *Caller) attempt(ctx context.Context, action string, exclusive bool, op func() error) error {
+	if c.broker != "" && slices.Contains(inPerson, action) {
+		op = func() error { return refusal.Denied("a token from a broker confirms nothing; sign in yourself") }
+	}
 	if c.action != "" {
 		return op()
 	}
@@ -199,6 +207,9 @@ func (c *Caller) sign(e audit.Event) audit.Event {
 	e.Tenant, e.Person = c.tenant.id, c.person
 	if e.Action == "" {
 		e.Action = c.action
+	}
+	if c.broker != "" || c.credential != uuid.Nil {
+		e.Detail = traced{e.Detail, c.broker, c.credential}
 	}
 	return e
 }

@@ -25,12 +25,13 @@ import (
 
 // Directory holds every tenant's people and walls.
 type Directory struct {
-	pool    *pgxpool.Pool
-	reads   *database.Pipeline
-	records *database.Pipeline
-	signer  *token.Signer
-	notary  *token.Notary
-	tenants sync.Map // name → *tenant
+	pool     *pgxpool.Pool
+	reads    *database.Pipeline
+	records  *database.Pipeline
+	signer   *token.Signer
+	notary   *token.Notary
+	provider *token.Provider
+	tenants  sync.Map // name → *tenant
 }
 
 // tenant is what one instance remembers of a tenant. Everything cached carries the version it was read at.
@@ -45,7 +46,7 @@ type tenant struct {
 	charting     sync.Mutex
 	chart        Chart
 	chartVersion int64
-	views        sync.Map // labels.Asker → *view
+	views        sync.Map // viewer → *view
 }
 
 const allOfSteady = 1 << 30
@@ -120,15 +121,9 @@ func (d *Directory) IssueToken(ctx context.Context, who token.Identity, life tim
 	if life <= 0 {
 		return "", refusal.Bad("ttl", "must be positive")
 	}
-	c, err := d.identify(ctx, who)
+	c, err := d.named(ctx, who)
 	if err != nil {
 		return "", err
-	}
-	if !c.view.Person.Active && who.Agent != "" {
-		return "", refusal.Bad("agent", "tenant %q must have an active agent %q and an active person %q", who.Tenant, who.Agent, who.Person)
-	}
-	if !c.view.Person.Active {
-		return "", refusal.Bad("person", "tenant %q has no active person %q", who.Tenant, who.Person)
 	}
 	err = c.record(ctx, audit.Event{Tenant: c.tenant.id, Person: Operator, Action: "token.issue", Outcome: audit.Changed,
 		Detail: map[string]any{"person": who.Person, "agent": who.Agent, "expires_at": database.Now().Add(life)}}, audit.AnyEpoch, database.Statement{})
@@ -138,37 +133,42 @@ func (d *Directory) IssueToken(ctx context.Context, who token.Identity, life tim
 	return d.signer.Issue(who, life)
 }
 
-// Authenticate returns the caller that a bearer token speaks for, with the access that they have now.
-func (d *Directory) Authenticate(ctx context.Context, bearer string) (*Caller, error) {
-	who, err := d.signer.Verify(bearer)
-	if err != nil {
-		return nil, unauthenticated(err.Error())
+// named returns the caller that the operator asks for, who must be active.
+func (d *Directory) named(ctx context.Context, who token.Identity) (*Caller, error) {
+	c, err := d.caller(ctx, who)
+	if err == nil {
+		err = c.refresh(ctx)
 	}
-	c, err := d.identify(ctx, who)
-	if refusal.As(err) != nil {
-		return nil, errInactive()
-	} else if err != nil {
+	switch {
+	case err != nil:
+		return nil, err
+	case c.view.Person.Active:
+		return c, nil
+	case who.Agent != "":
+		return nil, refusal.Bad("agent", "tenant %q must have an active agent %q and an active person %q", who.Tenant, who.Agent, who.Person)
+	}
+	return nil, refusal.Bad("person", "tenant %q has no active person %q", who.Tenant, who.Person)
+}
+
+// caller has no access until it is refreshed.
+func (d *Directory) caller(ctx context.Context, who token.Identity) (*Caller, error) {
+	if err := checkNames(who.Person, who.Agent); err != nil {
 		return nil, err
 	}
-	if !c.view.Person.Active {
-		return nil, c.refused(ctx, "authenticate", errInactive())
-	}
-	return c, nil
-}
-
-func unauthenticated(why string) error {
-	return refusal.New(refusal.Unauthenticated, "unauthenticated", "%s", why)
-}
-
-func errInactive() error { return unauthenticated("the token is not for an active person") }
-
-func (d *Directory) identify(ctx context.Context, who token.Identity) (*Caller, error) {
 	t, err := d.tenant(ctx, who.Tenant)
 	if err != nil {
 		return nil, err
 	}
-	c := &Caller{directory: d, tenant: t, person: who.Person, agent: who.Agent, token: who.Token}
-	return c, c.refresh(ctx)
+	return &Caller{directory: d, tenant: t, person: who.Person, agent: who.Agent, broker: who.Broker,
+		token: who.Token, credential: who.Credential, expires: who.Expires}, nil
+}
+
+// checkNames keeps text that is no id away from the round trips that requests share.
+func checkNames(person, agent string) error {
+	if agent == "" {
+		return checkID("person", person)
+	}
+	return firstError(checkID("person", person), checkID("agent", agent))
 }
 
 func (d *Directory) tenant(ctx context.Context, name string) (*tenant, error) {

@@ -5,8 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/ringfence/ringfence/compartments/token"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels"
 )
@@ -26,51 +28,96 @@ type view struct {
 	chart  Chart
 	reader labels.Reader
 	agent  *labels.Reader // acting for the person
-	roster int64
-	until  time.Time
+	// disowned is set when the broker who vouched for the person has lost the role.
+	disowned bool
+	roster   int64
+	until    time.Time
 	// memo holds what other packages have worked out from this access.
 	memo sync.Map
 }
 
 func (v *view) lapsed() bool { return !v.until.IsZero() && !time.Now().Before(v.until) }
 
+// lapseWith makes v good for no longer than other.
+func (v *view) lapseWith(other *view) {
+	if v.until.IsZero() || (!other.until.IsZero() && other.until.Before(v.until)) {
+		v.until = other.until
+	}
+}
+
+// viewer is everyone whose standing a view depends on.
+type viewer struct{ person, agent, broker string }
+
+const headColumns = `rev, document_rev, epoch, roster, chart`
+
+func (h *Head) fields() []any { return []any{&h.Rev, &h.DocumentRev, &h.Epoch, &h.roster, &h.chart} }
+
 // refresh reads the head and brings the caller's access up to it. What is loaded afterwards may be newer
-// than the head, but then the epoch has moved, and nothing done under it can commit.
+// than the head, but then the epoch has moved, and nothing done under it can commit. It refuses a caller
+// whose token has expired, whose credential has ended, or whose broker is one no longer.
 func (c *Caller) refresh(ctx context.Context) error {
 	var head Head
+	live := true
 	err := c.directory.reads.Do(ctx, func(b *pgx.Batch) {
-		b.Queue(`select rev, document_rev, epoch, roster, chart from heads where tenant = $1`, c.tenant.id).QueryRow(
-			func(row pgx.Row) error {
-				return row.Scan(&head.Rev, &head.DocumentRev, &head.Epoch, &head.roster, &head.chart)
-			})
+		b.Queue(`select `+headColumns+` from heads where tenant = $1`, c.tenant.id).QueryRow(
+			func(row pgx.Row) error { return row.Scan(head.fields()...) })
+		if c.credential != uuid.Nil {
+			b.Queue(`select exists (select from credentials where id = $1 and `+liveAt2+`)`, c.credential, database.Now()).QueryRow(
+				func(row pgx.Row) error { return row.Scan(&live) })
+		}
 	})
 	if err != nil {
 		return err
 	}
-	v, err := c.viewOf(ctx, c.Asker(), head)
-	if err == nil {
-		c.head, c.view = head, v
-	}
-	return err
+	return c.settle(ctx, head, live)
 }
 
-func (c *Caller) viewOf(ctx context.Context, who labels.Asker, head Head) (*view, error) {
+// settle is refresh once the head, and whether the caller's credential is live, have been read.
+func (c *Caller) settle(ctx context.Context, head Head, live bool) error {
+	v, err := c.viewOf(ctx, viewer{c.person, c.agent, c.broker}, head)
+	if err != nil {
+		return err
+	}
+	c.head, c.view = head, v
+	switch {
+	case !c.expires.IsZero() && !time.Now().Before(c.expires):
+		return unauthenticated(token.ErrExpired.Error())
+	case !live:
+		return unauthenticated("the credential has been revoked or has expired")
+	case v.disowned:
+		return unauthenticated("the token came from someone who is no longer a broker")
+	}
+	return nil
+}
+
+func (c *Caller) viewOf(ctx context.Context, who viewer, head Head) (*view, error) {
 	if cached, ok := c.tenant.views.Load(who); ok {
 		if v := cached.(*view); v.roster == head.roster && !v.lapsed() {
 			return v, nil
 		}
 	}
-	v, err := c.loadView(ctx, who.Person, head)
-	if err == nil && who.Agent != "" {
-		var agent *view
-		if agent, err = c.viewOf(ctx, labels.Asker{Person: who.Agent}, head); err == nil {
-			v = pair(v, agent)
-		}
+	v, err := c.loadView(ctx, who.person, head)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
+	if who.agent != "" {
+		agent, err := c.viewOf(ctx, viewer{person: who.agent}, head)
+		if err != nil {
+			return nil, err
+		}
+		v = pair(v, agent)
+	}
+	if who.broker != "" {
+		broker, err := c.viewOf(ctx, viewer{person: who.broker}, head)
+		if err != nil {
+			return nil, err
+		}
+		v = brokered(v, broker)
+	}
+	if v.Person.Active { // so that made-up names take no memory
 		c.tenant.views.Store(who, v)
 	}
-	return v, err
+	return v, nil
 }
 
 func (c *Caller) loadView(ctx context.Context, person string, head Head) (*view, error) {

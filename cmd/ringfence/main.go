@@ -18,6 +18,7 @@ type commands struct {
 	} `cmd:"" help:"Keep tenants: the firms or sets that share this deployment."`
 	Token tokenCommand  `cmd:"" help:"Print a bearer token for a person."`
 	Walls wallsCommands `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
+	credentialCommands
 	loaderCommands
 	Ask askCommand `cmd:"" help:"Ask a running server a question, and store the answer."`
 	reviewerCommands

@@ -35,16 +35,21 @@ type tokenCommand struct {
 }
 
 func (c *tokenCommand) Run(ctx context.Context) error {
-	if c.DatabaseURL == "" { // a mistyped folder must not become a new, empty deployment
-		if err := datadir.Check(c.Data); err != nil {
-			return err
-		}
-	}
-	return c.use(ctx, true, func(s *storage) error {
+	return c.useExisting(ctx, func(s *storage) error {
 		bearer, err := s.directory.IssueToken(ctx, token.Identity{Tenant: c.Tenant, Person: c.Person, Agent: c.Agent}, c.TTL)
 		if err == nil {
 			fmt.Println(bearer)
 		}
 		return err
 	})
+}
+
+// useExisting is use for a deployment that must be there already: a mistyped folder must not become a new, empty one.
+func (f storageFlags) useExisting(ctx context.Context, fn func(*storage) error) error {
+	if f.DatabaseURL == "" {
+		if err := datadir.Check(f.Data); err != nil {
+			return err
+		}
+	}
+	return f.use(ctx, true, fn)
 }

@@ -22,6 +22,7 @@ import (
 
 type serveCommand struct {
 	storageFlags
+	oidcFlags
 	Listen          string                `default:"${address}" placeholder:"ADDR" help:"Address to listen on (default: ${default}). \":PORT\" is loopback; name 0.0.0.0 for every interface."`
 	Embedder        string                `default:"all-MiniLM-L6-v2" placeholder:"MODEL" help:"${default} (downloaded on first use), a model folder, the URL of an OpenAI-compatible endpoint, or none."`
 	EmbedderModel   string                `placeholder:"NAME" help:"The model to ask the endpoint for."`
@@ -67,6 +68,9 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 		host, port, err := net.SplitHostPort(c.Listen)
 		if err != nil {
 			return errors.New("--listen must be HOST:PORT, such as " + defaultAddress)
+		}
+		if err := c.trustProvider(ctx, s.directory, log); err != nil {
+			return err
 		}
 		reviews, err := review.Open(ctx, s.pool)
 		if err != nil {

@@ -7,9 +7,13 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+	"github.com/google/uuid"
 )
 
 const issuer = "ringfence"
+
+// ErrExpired refuses a token whose time is up.
+var ErrExpired = errors.New("the token has expired")
 
 // Identity is who a token speaks for.
 type Identity struct {
@@ -17,14 +21,21 @@ type Identity struct {
 	Person string
 	// Agent, if set, is acting for Person.
 	Agent string
-	// Token is the id of the token, once it has been verified.
-	Token string
+	// Broker, if set, obtained the token for Person.
+	Broker string
+	// Credential is the stored credential that the token depends on, if any.
+	Credential uuid.UUID
+	// Token is the id of the token, and Expires its end, once it has been verified.
+	Token   string
+	Expires time.Time
 }
 
 type claims struct {
 	jwt.RegisteredClaims
-	Tenant string `json:"tenant"`
-	Act    actor  `json:"act,omitzero"`
+	Tenant     string    `json:"tenant"`
+	Act        actor     `json:"act,omitzero"`
+	Broker     string    `json:"broker,omitzero"`
+	Credential uuid.UUID `json:"credential,omitzero"`
 }
 
 // actor is the act claim of RFC 8693.
@@ -48,7 +59,7 @@ func NewSigner(key []byte) *Signer {
 func (s *Signer) Issue(who Identity, life time.Duration) (string, error) {
 	now := time.Now()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		Tenant: who.Tenant, Act: actor{who.Agent},
+		Tenant: who.Tenant, Act: actor{who.Agent}, Broker: who.Broker, Credential: who.Credential,
 		RegisteredClaims: jwt.RegisteredClaims{
 			ID: rand.Text(), Issuer: issuer, Audience: jwt.ClaimStrings{issuer}, Subject: who.Person,
 			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(life)),
@@ -62,9 +73,10 @@ func (s *Signer) Verify(bearer string) (Identity, error) {
 	_, err := s.parser.ParseWithClaims(bearer, &c, func(*jwt.Token) (any, error) { return s.key, nil })
 	switch {
 	case errors.Is(err, jwt.ErrTokenExpired):
-		return Identity{}, errors.New("the token has expired")
+		return Identity{}, ErrExpired
 	case err != nil:
 		return Identity{}, errors.New("the token is malformed or was not signed by this server")
 	}
-	return Identity{Tenant: c.Tenant, Person: c.Subject, Agent: c.Act.Subject, Token: c.ID}, nil
+	return Identity{Tenant: c.Tenant, Person: c.Subject, Agent: c.Act.Subject, Broker: c.Broker, Credential: c.Credential,
+		Token: c.ID, Expires: c.ExpiresAt.Time}, nil
 }
