@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -16,6 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/ringfence/ringfence/internal/outside"
 )
 
 const (
@@ -160,9 +161,5 @@ func getJSON(address string, into any) error {
 // guarded reports whether an address is https or, with orLoopback, http on this machine.
 func guarded(address string, orLoopback bool) bool {
 	u, err := url.Parse(address)
-	if err != nil || u.Host == "" {
-		return false
-	}
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return u.Scheme == "https" || (orLoopback && u.Scheme == "http" && (ip.IsLoopback() || u.Hostname() == "localhost"))
+	return err == nil && u.Host != "" && (u.Scheme == "https" || (orLoopback && !outside.Remote(address)))
 }
