@@ -46,7 +46,7 @@ var contentless = []string{
 	"GET /v1/compartments/{id}/waivers", "GET /v1/compartments/{id}/waivers/{person}", "GET /v1/index",
 	"GET /v1/erasures", "GET /v1/erasures/{id}", "GET /v1/holds", "GET /v1/holds/{id}",
 	"GET /v1/receipts/{id}", "GET /v1/receipt-keys", "GET /v1/origins", "GET /v1/origins/{id}", "GET /v1/policy",
-	"GET /v1/grants", "GET /v1/grants/{id}", "GET /v1/acts", "GET /v1/acts/{id}",
+	"GET /v1/grants", "GET /v1/grants/{id}", "GET /v1/credentials", "GET /v1/acts", "GET /v1/acts/{id}",
 	"GET /v1/audit/checkpoint", "GET /v1/audit/export", "GET /v1/walls/export",
 }
 
