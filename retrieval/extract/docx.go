@@ -111,6 +111,11 @@ func (d *Document) attachEmbedded(o office, relations []relation) {
 		if a.Bytes, err = o.bytes(r.target); err != nil {
 			a.Refusal = damaged("embedded file")
 		}
+		if root, ok := openCompound(a.Bytes); ok {
+			if wrapped := root.object(a.Name); wrapped.Bytes != nil {
+				a = wrapped
+			}
+		}
 		d.attach(a)
 	}
 }

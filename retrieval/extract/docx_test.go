@@ -109,3 +109,13 @@ func TestWordNotesAndMargins(t *testing.T) {
 	equal(t, "warnings", warnings(d), "[tracked_changes part_unreadable]")
 	equal(t, "embedded", d.Attachments[0].Document.Text, "Merged in")
 }
+
+func TestFilesInsertedInWordAreAttachments(t *testing.T) {
+	packaged := "\x00\x00\x00\x00\x02\x00note.txt\x00C:\\note.txt\x00\x00\x00\x03\x00\x02\x00\x00\x00x\x00\x05\x00\x00\x00Hello"
+	d := read(t, "", sample.Word(para(run("See")),
+		relations("document", `<Relationship Type="x/oleObject" Target="a.bin"/><Relationship Type="x/oleObject" Target="b.bin"/>`),
+		sample.File{Name: "word/a.bin", Bytes: compound(map[string][]byte{"\x01Ole10Native": []byte(packaged)})},
+		sample.File{Name: "word/b.bin", Bytes: compound(map[string][]byte{"CONTENTS": sample.PDF(sample.Page{Text: "Exhibit"})})}))
+	equal(t, "text", everything(d), "See Hello Exhibit")
+	equal(t, "name", d.Attachments[0].Name, "note.txt")
+}

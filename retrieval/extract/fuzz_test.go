@@ -47,7 +47,10 @@ func FuzzFile(f *testing.F) {
 
 func FuzzOutlook(f *testing.F) {
 	f.Add(outlookSample())
-	f.Fuzz(holds)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		holds(t, data)
+		(&storage{streams: map[string][]byte{"OLE10NATIVE": data}}).object("")
+	})
 }
 
 func FuzzWord(f *testing.F) {

@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/jhillyerd/enmime/v2"
+	"github.com/jhillyerd/enmime/v2/mediatype"
 )
 
 var (
 	shownHeaders     = []string{"From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject"}
 	transportHeaders = []string{"Message-ID", "MIME-Version", "Received", "Return-Path", "Content-Type", "Content-Transfer-Encoding", "Delivered-To"}
 	headerLine       = regexp.MustCompile(`^([!-9;-~]+)[ \t]*:`)
-	mailboxLine      = regexp.MustCompile(`^\s*(From [^\n:]*\d:\d\d[^\n]*\n)?`)
+	mailboxLine      = regexp.MustCompile(`^\s*(From (?:[^\s:]+@[^\n]*|[^\n:]*\d:\d\d[^\n]*)\n)?`)
 	nextMessage      = regexp.MustCompile(`\nFrom \S+ +\w{3} \w{3} [ \d]\d \d\d:\d\d[^\n]*\n[\w-]+: `)
 )
 
@@ -103,13 +104,13 @@ func (m *message) textOf(d *Document, err error) string {
 // envelopedData is the object identifier that opens an encrypted S/MIME body.
 const envelopedData = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x03"
 
-func (m *message) attachFile(name, mediaType string, data []byte) {
+func (m *message) attachFile(name, kind string, data []byte) {
 	switch {
-	case strings.HasSuffix(mediaType, "-signature"):
+	case strings.HasSuffix(kind, "-signature"):
 	case bytes.Contains(data[:min(len(data), 32)], []byte(envelopedData)), strings.HasSuffix(name, ".rpmsg"),
-		mediaType == "application/pgp-encrypted":
+		kind == "application/pgp-encrypted":
 		m.sealed = true
-	case mediaType == "message/rfc822" || mediaType == "multipart/signed":
+	case kind == "message/rfc822" || kind == "multipart/signed":
 		m.attach(Attachment{Name: strings.TrimSuffix(cmp.Or(name, "message"), ".eml") + ".eml", Bytes: data})
 	default:
 		m.attach(Attachment{Name: name, Bytes: data})
@@ -130,7 +131,7 @@ func readMail(data []byte) (*Document, error) {
 	}
 	// Charsets are taken as declared, never guessed.
 	root, err := enmime.NewParser(enmime.DisableCharacterDetection(true), enmime.MinCharsetDetectRunes(math.MaxInt),
-		enmime.SkipMalformedParts(true), enmime.MultipartWOBoundaryAsSinglePart(true),
+		enmime.SetCustomParseMediaType(mediaType), enmime.SkipMalformedParts(true), enmime.MultipartWOBoundaryAsSinglePart(true),
 		enmime.SetReadPartErrorPolicy(enmime.AllowCorruptTextPartErrorPolicy)).ReadParts(bytes.NewReader(data))
 	if err != nil {
 		return nil, damaged("message")
@@ -141,6 +142,15 @@ func readMail(data []byte) (*Document, error) {
 	}
 	m.body(m.part(root))
 	return m.finish(EML)
+}
+
+// mediaType disbelieves a claim to be ASCII, which programs make by default for text in UTF-8.
+func mediaType(header string) (kind string, params map[string]string, invalid []string, err error) {
+	kind, params, invalid, err = mediatype.Parse(header)
+	if strings.EqualFold(params["charset"], "us-ascii") {
+		delete(params, "charset")
+	}
+	return kind, params, invalid, err
 }
 
 // part returns the text that a part adds to the body, and attaches the rest.
@@ -167,6 +177,8 @@ func (m *message) part(p *enmime.Part) string {
 	case isBody && p.ContentType == "text/html":
 		return m.textOf(readHTML(decode(p.Content, "")))
 	case isBody && (p.ContentType == "text/plain" || p.ContentType == "" || p.ContentType == "text"):
+		return decode(p.Content, "")
+	case isBody && (p.ContentType == "text/rfc822-headers" || p.ContentType == "message/delivery-status"):
 		return decode(p.Content, "")
 	case isBody && strings.HasPrefix(p.ContentType, "multipart/"):
 		m.warn(PartUnreadable, "the parts of the message could not be told apart, and were left out")

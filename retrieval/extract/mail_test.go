@@ -18,12 +18,13 @@ func TestMailBodies(t *testing.T) {
 	}
 	const html = "Content-Type: text/html\n\n"
 	for name, c := range map[string]struct{ rest, text, warnings string }{
-		"a declared charset": {"Content-Type: text/plain; charset=koi8-r\nContent-Transfer-Encoding: quoted-printable\n\n=C9=D3=\n=CB", "иск", "[]"},
-		"none declared":      {"\n\xa35", "£5", "[]"},
-		"like versions":      {multipart("alternative", "\nPay *now*", html+"<p>Pay <b>now</b>"), "Pay *now*", "[]"},
-		"a stub version":     {multipart("alternative", "\nSee the HTML", html+"<p>The offer"), "See the HTML / The offer", "[]"},
-		"a signature":        {multipart("signed", "\nSigned", "Content-Type: application/pkcs7-signature\n\nAAAA"), "Signed", "[]"},
-		"cut short":          {"Content-Type: multipart/mixed; boundary=b\n\n--b\n\nHalf", "Half", "[part_unreadable]"},
+		"a declared charset":   {"Content-Type: text/plain; charset=koi8-r\nContent-Transfer-Encoding: quoted-printable\n\n=C9=D3=\n=CB", "иск", "[]"},
+		"wrongly called ASCII": {"Content-Type: text/plain; charset=US-ASCII\n\n£5", "£5", "[]"},
+		"none declared":        {"\n\xa35", "£5", "[]"},
+		"like versions":        {multipart("alternative", "\nPay *now*", html+"<p>Pay <b>now</b>"), "Pay *now*", "[]"},
+		"a stub version":       {multipart("alternative", "\nSee the HTML", html+"<p>The offer"), "See the HTML / The offer", "[]"},
+		"a signature":          {multipart("signed", "\nSigned", "Content-Type: application/pkcs7-signature\n\nAAAA"), "Signed", "[]"},
+		"cut short":            {"Content-Type: multipart/mixed; boundary=b\n\n--b\n\nHalf", "Half", "[part_unreadable]"},
 	} {
 		d := read(t, "mail.pdf", []byte("From: =?iso-8859-1?Q?Zo=EB?= <z@example.com>\nSubject: Re\n"+c.rest))
 		equal(t, name, flat(d), "From: Zoë <z@example.com>\nSubject: Re / "+c.text)
@@ -37,6 +38,12 @@ func TestAttachmentsAreReadOrListed(t *testing.T) {
 		sample.File{Name: "sealed.docx", Bytes: compound(map[string][]byte{"EncryptedPackage": {1}})}))
 	equal(t, "text", d.Attachments[0].Document.Text, "Typed")
 	equal(t, "warnings", warnings(d), "[bundle.pdf:pages_without_text:2 sealed.docx:attachment_unreadable:encrypted]")
+}
+
+func TestMailSavedFromAMailbox(t *testing.T) {
+	for _, separator := range []string{"From a@example.com\n", "From - Mon May  2 16:07:05 2005\r\n", "\ufeff"} {
+		equal(t, separator, read(t, "", []byte(separator+string(sample.Mail("Re", "Body")))).Format, EML)
+	}
 }
 
 func TestAttachmentsAreBounded(t *testing.T) {

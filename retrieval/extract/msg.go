@@ -1,17 +1,11 @@
 package extract
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/richardlehane/mscfb"
 
 	"github.com/ringfence/ringfence/internal/refusal"
 )
@@ -50,72 +44,6 @@ const (
 	embeddedHeader = 24
 	childHeader    = 8
 )
-
-// storage is a folder of a compound file.
-type storage struct {
-	streams  map[string][]byte
-	storages map[string]*storage
-}
-
-func (s *storage) child(name string) *storage {
-	if s.storages[name] == nil {
-		s.storages[name] = newStorage()
-	}
-	return s.storages[name]
-}
-
-func newStorage() *storage { return &storage{map[string][]byte{}, map[string]*storage{}} }
-
-func (s *storage) children(prefix string) []*storage {
-	var found []*storage
-	for _, name := range slices.Sorted(maps.Keys(s.storages)) {
-		if strings.HasPrefix(name, prefix) {
-			found = append(found, s.storages[name])
-		}
-	}
-	return found
-}
-
-// readCompound reads the container that Outlook messages share with old and encrypted Office files.
-func readCompound(data []byte) (*Document, error) {
-	file, err := mscfb.New(bytes.NewReader(data))
-	if err != nil {
-		return nil, damaged("Outlook or Office file")
-	}
-	has := func(name string) bool {
-		return slices.ContainsFunc(file.File, func(f *mscfb.File) bool { return len(f.Path) == 0 && strings.HasPrefix(f.Name, name) })
-	}
-	switch {
-	case has("EncryptedPackage") || has("DRMContent"):
-		return nil, encrypted()
-	case has("WordDocument"):
-		return nil, unknown("a Word 97-2003 document (.doc)")
-	case has("Workbook") || has("Book"):
-		return nil, unknown("an Excel 97-2003 workbook (.xls)")
-	case !has("__substg1.0_"):
-		return nil, unknown("an Office file of an unknown kind")
-	}
-	root, left := newStorage(), int64(len(data))
-	for _, f := range file.File[1:] {
-		if f.FileInfo().IsDir() {
-			continue
-		}
-		// Streams that share sectors could otherwise add up to any size.
-		if left -= f.Size; f.Size < 0 || left < 0 {
-			return nil, damaged("Outlook message")
-		}
-		content := make([]byte, f.Size)
-		if _, err := io.ReadFull(f, content); err != nil {
-			return nil, damaged("Outlook message")
-		}
-		s := root
-		for _, name := range f.Path {
-			s = s.child(strings.ToUpper(name))
-		}
-		s.streams[strings.ToUpper(f.Name)] = content
-	}
-	return readOutlook(properties{storage: root, header: topHeader}, 0)
-}
 
 // properties are those of a message, recipient or attachment.
 type properties struct {
@@ -211,7 +139,9 @@ func (m *message) outlookAttachment(p properties, depth int) {
 		m.attachFile(a.Name, p.text(propMediaType), p.binary(propAttachData))
 		return
 	case embedded.streams["__PROPERTIES_VERSION1.0"] == nil:
-		a.Refusal = unknown("an embedded object")
+		if a = embedded.object(a.Name); a.Bytes == nil {
+			a.Refusal = unknown("an embedded object")
+		}
 	case depth >= MaxDepth:
 		a.Refusal = tooDeep()
 	default:

@@ -169,10 +169,10 @@ func (l *list) number(level int) listNumber {
 		if !strings.Contains(number.label, place) {
 			continue
 		}
-		if l.levels[level].on("isLgl") && format != "decimalZero" && format != "none" {
+		if l.levels[level].on("isLgl") && format != "decimalZero" && numeral(1, format) != "" {
 			format = "decimal"
 		}
-		if i <= level {
+		if i <= level && l.levels[i] != nil {
 			shown = numeral(l.count.value[i], format)
 		}
 		number.label, number.compound = strings.ReplaceAll(number.label, place, shown), number.compound || i < level

@@ -8,10 +8,10 @@ import (
 
 // numeral writes n in one of Word's number formats. Formats of other scripts come out in digits.
 func numeral(n int, format string) string {
-	if format == "none" {
+	if format == "none" || format == "bullet" {
 		return ""
 	}
-	if n < 1 || n > 3999 {
+	if (n < 1 || n > 3999) && format != "decimalZero" {
 		return strconv.Itoa(n)
 	}
 	switch format {

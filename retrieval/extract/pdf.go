@@ -58,6 +58,7 @@ type pdfFile struct {
 	pdfium.Pdfium
 	document references.FPDF_DOCUMENT
 	form     references.FPDF_FORMHANDLE
+	out      *Document
 }
 
 func (e *pdfEngine) read(data []byte) (*Document, error) {
@@ -73,13 +74,13 @@ func (e *pdfEngine) read(data []byte) (*Document, error) {
 	if err != nil {
 		return nil, damaged("PDF")
 	}
-	f := pdfFile{Pdfium: instance, document: opened.Document}
+	var w writer
+	f := pdfFile{Pdfium: instance, document: opened.Document, out: &w.Document}
 	count, err := f.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: f.document})
 	if err != nil {
 		return nil, damaged("PDF")
 	}
-	var w writer
-	defer f.openForm(&w.Document)()
+	defer f.openForm()()
 	pages, flagged, size := make([]string, count.PageCount), map[string][]int{}, 0
 	for i := range pages {
 		var code string
@@ -93,7 +94,7 @@ func (e *pdfEngine) read(data []byte) (*Document, error) {
 		w.section.Page = i + 1
 		w.write(text)
 	}
-	f.attachments(&w.Document)
+	f.attachments()
 	if w.text.Len() == 0 && len(w.Attachments) == 0 {
 		if len(flagged[PagesWithoutText]) == 0 {
 			return nil, refuseUnreadablePDF()
@@ -192,13 +193,13 @@ func (f *pdfFile) isPicture(page requests.Page) bool {
 }
 
 // attachments reads the files of a portfolio.
-func (f *pdfFile) attachments(d *Document) {
+func (f *pdfFile) attachments() {
 	got, err := f.GetAttachments(&requests.GetAttachments{Document: f.document})
 	if err != nil {
-		d.warn(PartUnreadable, "the files attached to the PDF are damaged, and were left out")
+		f.out.warn(PartUnreadable, "the files attached to the PDF are damaged, and were left out")
 		return
 	}
 	for _, a := range got.Attachments {
-		d.attach(Attachment{Name: a.Name, Bytes: a.Content})
+		f.out.attach(Attachment{Name: a.Name, Bytes: a.Content})
 	}
 }

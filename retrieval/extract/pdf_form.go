@@ -10,7 +10,7 @@ import (
 )
 
 // openForm makes the values of the PDF's fields readable, if it has any.
-func (f *pdfFile) openForm(d *Document) (closeForm func()) {
+func (f *pdfFile) openForm() (closeForm func()) {
 	kind, err := f.FPDF_GetFormType(&requests.FPDF_GetFormType{Document: f.document})
 	if err != nil || kind.FormType == enums.FPDF_FORMTYPE_NONE {
 		return func() {}
@@ -27,7 +27,7 @@ func (f *pdfFile) openForm(d *Document) (closeForm func()) {
 		FFI_ExecuteNamedAction: func(string) {},
 	}})
 	if err != nil || kind.FormType == enums.FPDF_FORMTYPE_XFA_FULL {
-		d.warn(PartUnreadable, "the PDF's form is damaged or dynamic (XFA), so what was filled in was left out; print it to a new PDF")
+		f.out.warn(PartUnreadable, "the PDF's form is damaged or dynamic (XFA), so what was filled in was left out; print it to a new PDF")
 	}
 	if err != nil {
 		return func() {}
@@ -65,6 +65,9 @@ func (f *pdfFile) annotation(a references.FPDF_ANNOTATION) string {
 	if err != nil || kind.Subtype == enums.FPDF_ANNOT_SUBTYPE_LINK || kind.Subtype == enums.FPDF_ANNOT_SUBTYPE_POPUP {
 		return ""
 	}
+	if kind.Subtype == enums.FPDF_ANNOT_SUBTYPE_FILEATTACHMENT {
+		f.out.attach(f.pinned(a))
+	}
 	if kind.Subtype != enums.FPDF_ANNOT_SUBTYPE_WIDGET {
 		got, err := f.FPDFAnnot_GetStringValue(&requests.FPDFAnnot_GetStringValue{Annotation: a, Key: "Contents"})
 		if err != nil || strings.TrimSpace(got.Value) == "" {
@@ -81,4 +84,18 @@ func (f *pdfFile) annotation(a references.FPDF_ANNOTATION) string {
 		return value.FormFieldValue
 	}
 	return name.FormFieldName + ": " + value.FormFieldValue
+}
+
+// pinned returns a file that is attached to a place on a page.
+func (f *pdfFile) pinned(a references.FPDF_ANNOTATION) Attachment {
+	got, err := f.FPDFAnnot_GetFileAttachment(&requests.FPDFAnnot_GetFileAttachment{Document: f.document, Annotation: a})
+	if err != nil {
+		return Attachment{Refusal: damaged("attached file")}
+	}
+	name, unnamed := f.FPDFAttachment_GetName(&requests.FPDFAttachment_GetName{Attachment: got.Attachment})
+	file, err := f.FPDFAttachment_GetFile(&requests.FPDFAttachment_GetFile{Attachment: got.Attachment})
+	if unnamed != nil || err != nil {
+		return Attachment{Refusal: damaged("attached file")}
+	}
+	return Attachment{Name: name.Name, Bytes: file.Contents}
 }

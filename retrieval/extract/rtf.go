@@ -67,7 +67,7 @@ type rtf struct {
 	fontPages   map[int]int
 	toSkip      int
 	line, notes strings.Builder
-	// noteDepth is the depth of the footnote being read, or 0.
+	// noteDepth is the depth of the footnote or comment being read, or 0.
 	noteDepth int
 	// Characters wait here until the run ends, since one may take several bytes or units.
 	bytes []byte
@@ -78,6 +78,7 @@ var (
 	rtfSymbols = map[string]string{
 		"line": "\n", "tab": "\t", "cell": cellGap, "nestcell": cellGap, "emdash": "—", "endash": "–", "bullet": "•", "lquote": "‘",
 		"rquote": "’", "ldblquote": "“", "rdblquote": "”", "emspace": " ", "enspace": " ", "~": " ", "_": "-",
+		"footnote": "\n[Footnote] ", "annotation": "\n[Comment] ",
 	}
 	rtfSkipped = map[string]bool{
 		"fonttbl": true, "colortbl": true, "stylesheet": true, "info": true, "pict": true, "fldinst": true, "objdata": true,
@@ -168,7 +169,7 @@ func (r *rtf) control(data []byte) []byte {
 	case data[0] == '\\' || data[0] == '{' || data[0] == '}':
 		r.byte(data[0])
 		return data[1:]
-	case bytes.HasPrefix(data, []byte(`*\shpinst`)): // holds a text box
+	case bytes.HasPrefix(data, []byte(`*\shpinst`)), bytes.HasPrefix(data, []byte(`*\annotation`)): // a text box, a comment
 		return data[1:]
 	case word == "":
 		r.word(string(data[:1]), 1)
@@ -209,9 +210,11 @@ func (r *rtf) word(word string, n int) {
 	case "deleted", "revised":
 		r.deleted = word == "deleted" && n != 0
 		r.warnOfRevisions()
-	case "footnote":
+	case "footnote", "annotation":
 		r.noteDepth = len(r.outer)
-		r.add("\n[Footnote] ")
+		r.add(rtfSymbols[word])
+	case "objemb":
+		r.warn(PartUnreadable, "a file that is embedded in the RTF was left out")
 	case "par", "row", "sect", "page", "\n", "\r":
 		if r.add("\n"); !r.skipped && !r.deleted && r.noteDepth == 0 {
 			r.endParagraph()

@@ -34,7 +34,7 @@ func readWorkbook(o office, data []byte) (*Document, error) {
 		if strings.HasPrefix(part, "xl/worksheets/") {
 			embedded = append(embedded, o.relations(part)...)
 		}
-		if strings.HasPrefix(part, "xl/drawings/") {
+		if strings.HasPrefix(part, "xl/drawings/") || strings.HasPrefix(part, "xl/diagrams/data") {
 			w.shapes(o, part)
 		}
 	}
