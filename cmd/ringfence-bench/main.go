@@ -23,6 +23,7 @@ type commands struct {
 	Gate    gateCommand    `cmd:"" help:"Score the factual-use gate on matched cases, and time it."`
 	Acts    actsCommand    `cmd:"" help:"Score act checks against corrupted memory, and time them."`
 	Extract extractCommand `cmd:"" help:"Time reading PDFs against pdftotext, and growth with a file's size."`
+	Review  reviewCommand  `cmd:"" help:"Time a wall review over a large audit log."`
 	Quality qualityCommand `cmd:"" help:"Score search on a folder in BEIR's layout."`
 }
 

@@ -27,7 +27,7 @@ func TestFirstSteps(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	for name, steps := range map[string]func(newcomer){"walkthrough": newcomer.walkthrough, "demo": newcomer.demo} {
+	for name, steps := range map[string]func(newcomer){"walkthrough": newcomer.walkthrough, "demo": newcomer.demo, "reviewer": newcomer.reviewer} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			steps(newcomer{t, bin, t.TempDir()})

@@ -2,7 +2,6 @@ package review
 
 import (
 	"encoding/csv"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -65,7 +64,9 @@ func when(is bool, text string) string {
 func notes(parts ...string) string { return join(parts, ", ") }
 
 func describe(l labels.Label) string {
-	return notes(l.Classification.String(), string(l.Compartment), join(l.Owners, " "))
+	// To a lay reader, "everyone" would say that there was no wall.
+	narrowed := len(l.Owners) > 0 && l.Owners[0] != labels.Everyone
+	return notes(l.Classification.String(), when(l.Compartment != "", "in "+string(l.Compartment)), when(narrowed, "owned by "+join(l.Owners, " ")))
 }
 
 // WriteCSV writes the report as one table.
@@ -127,7 +128,6 @@ func (r *Report) rows(write func(row)) {
 	if r.Log != nil {
 		write(row{section: "log", at: r.MadeAt, what: when(!r.Log.Verified, "not_") + "verified", notes: r.Log.Problem})
 	}
-	// A root or a key can begin with a plus sign, and must not be given an apostrophe.
 	c := r.Checkpoint
-	write(row{section: "checkpoint", at: c.At, what: c.Origin, times: fmt.Sprint(c.Size), notes: "root: " + c.Root})
+	write(row{section: "checkpoint", at: c.At, what: c.Origin, times: strconv.FormatInt(c.Size, 10), notes: "root: " + c.Root})
 }

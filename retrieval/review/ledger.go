@@ -119,6 +119,16 @@ func (l *ledger) enter(e *audit.Entry) error {
 	return nil
 }
 
+// reclaim counts a document as being in the compartment if the log says so, so that altering its row does not
+// keep what was then shown of it out of the report.
+func (l *ledger) reclaim() {
+	for id, item := range l.items {
+		if w := l.wall(item.label); item.in && w.in && w.Kind == retrieval.Document && l.now[id] == nil {
+			l.now[id] = w
+		}
+	}
+}
+
 // covers reports whether an item is in the review, by the log or by its row, hidden or not.
 func (l *ledger) covers(item, wall uuid.UUID) bool {
 	if l.traced != nil {

@@ -119,6 +119,7 @@ func (d *Desk) gather(ctx context.Context, tx pgx.Tx, s *scope, r *Report) error
 	if err != nil {
 		return err
 	}
+	l.reclaim()
 	var exported string
 	if err := tx.QueryRow(ctx, `select pg_export_snapshot()`).Scan(&exported); err != nil {
 		return err

@@ -69,6 +69,15 @@ func TestAClearanceForgedInTheDatabaseShowsAsABreach(t *testing.T) {
 	equal(t, "shown", c.rows(c.report("compartment=birchall"), "shown", "person", "item_id", "breach"), "bob codicil not_cleared")
 }
 
+func TestWhatWasReadUnderAForgedLabelIsReported(t *testing.T) {
+	c := newChambers(t)
+	will := c.add("codicil", "birchall")
+	c.add("advice", "ashdown")
+	c.tamper(`update items set wall = (select wall from items where id = {advice}) where id = {codicil}`)
+	c.bob.OK("GET /v1/items/"+will, nil)
+	equal(t, "shown", c.rows(c.report("compartment=birchall"), "shown", "person", "item_id", "outside"), "bob codicil true")
+}
+
 func TestADisclosureThatRacedAScreenIsNoBreach(t *testing.T) {
 	c := newChambers(t)
 	c.add("advice", "ashdown")
@@ -134,7 +143,7 @@ func TestTheClientsVersionNamesNoOtherMatter(t *testing.T) {
 	equal(t, "waivers", full.Str("summary.waivers"), 1)
 	equal(t, "in full", c.rows(full, "access", "person", "access"), "ann cleared; bob cleared; bob screened; dee opposing_side")
 	equal(t, "for the client", c.rows(client, "access", "person", "access"), "ann cleared; bob cleared; bob screened")
-	equal(t, "labels", c.rows(client, "shown", "item_id", "label.compartment"), "advice ashdown; both ashdown")
+	equal(t, "labels", c.rows(client, "shown", "item_id", "label.compartment"), "advice ashdown; both ashdown; lease")
 }
 
 func TestAScreenedReviewersReportOmitsTheCompartment(t *testing.T) {
