@@ -50,7 +50,7 @@ func TestNoRequestBegunAfterARevocationGetsTheContent(t *testing.T) {
 			c.reader = f.Person(c.name)
 			f.Matter(c.name, c.reader, author)
 			f.Key(c.name, c.reader, author)
-			c.document = author.Add(c.marker, whole("confidential", c.name, "key:"+c.name))
+			c.document = author.OK("POST /v1/files?name="+c.marker+".txt&compartment="+c.name+"&owner=key:"+c.name, []byte(c.marker)).Str("id")
 			conversation, turn := author.Ask("", c.marker)
 			c.conversation, c.turn = conversation, turn.Str("id")
 			contests.Go(func() {
@@ -90,6 +90,7 @@ func (c contest) race(t *testing.T, instances []*apitest.Server, revoke func()) 
 			{reader, "GET /v1/items", nil},
 			{reader, "GET /v1/conversations/" + c.conversation, nil},
 			{reader, "GET /v1/conversations", nil},
+			{reader, "GET /v1/items/" + c.document + "/file", nil},
 		}, {
 			{reader, "POST /v1/retrieve", JSON{"query": c.marker, "conversation_id": own, "mode": "keyword"}},
 			{reader, "POST /v1/conversations/" + own + "/turns", JSON{"question": c.marker}},

@@ -104,7 +104,7 @@ func slots(route apitest.Route, own map[string]string) (all []slot) {
 
 // belongings makes one of each thing in a matter, and returns their ids by collection.
 func belongings(p apitest.Person, matter, word string) map[string]string {
-	item := p.Add(word, in(matter))
+	item := p.OK("POST /v1/files?name="+word+".txt&compartment="+matter, []byte(word)).Str("id")
 	conversation, turn := p.Ask("", word)
 	return map[string]string{"items": item, "conversations": conversation, "turns": turn.Str("id"), "compartments": matter}
 }
@@ -128,7 +128,9 @@ func TestEveryRouteTreatsAHiddenIDLikeAMadeUpOne(t *testing.T) {
 	other.Matter("a", outsider)
 	conforms := f.Contract()
 
-	for who, p := range map[string]apitest.Person{"a colleague": bob, "a screened admin": screened, "her namesake in another tenant": outsider} {
+	// Bob goes first, since the admin's walk changes his clearances.
+	for i, p := range []apitest.Person{bob, screened, outsider} {
+		who := []string{"a colleague", "a screened admin", "her namesake in another tenant"}[i]
 		own := belongings(p, "a", "own"+p.ID)
 		own["people"] = "bob"
 		var reached []string

@@ -37,6 +37,9 @@ func (h *history) openConversation() {
 	if now := h.Now(); h.chance(35) {
 		from := mostly(h, h.Items, func(i *oracle.Item) bool { return i.Kind == "turn" && now.Reads(c.Asker, i) })
 		c.Given, body["fork_from"] = []*oracle.Item{from}, from.ID
+		if parent := from.Conversation; parent != nil {
+			c.Before = slices.Concat(parent.Before, parent.Turns[:slices.Index(parent.Turns, from)+1])
+		}
 		rules = append(rules, rule{from.Kind != "turn" || !now.Reads(c.Asker, from), 404})
 	}
 	if reply, ok := h.write(c.Asker, "POST /v1/conversations", body, statusOf(201, rules...)); ok {
@@ -118,7 +121,7 @@ func (h *history) search(person string, c *oracle.Conversation, mode string, lim
 		return
 	}
 	allowed := where(h.Items, func(i *oracle.Item) bool {
-		return now.Finds(person, s, i) && (mode != "keyword" || strings.Contains(i.Text, topic))
+		return now.Finds(person, s, i) && (mode != "keyword" || strings.Contains(i.Title+i.Text, topic))
 	})
 	results := reply.List("results")
 	if reply.Str("mode") != mode || len(results) != min(limit, len(allowed)) {
@@ -161,9 +164,40 @@ func (h *history) addTurn() {
 		return
 	}
 	c.Give(added...)
+	h.keepTurn(c, turn, asked, reply)
+}
+
+func (h *history) keepTurn(c *oracle.Conversation, turn *oracle.Item, asked []oracle.Label, reply JSON) {
 	turn.Conversation, turn.Sources, turn.Added = c, slices.Clone(c.Given), c.Fresh
 	c.Given, c.Fresh, c.Turns = append(c.Given, turn), nil, append(c.Turns, turn)
-	now.Fix(turn, asked...)
+	h.Now().Fix(turn, asked...)
 	h.keep(turn, reply)
-	h.sameTurn(h.Now(), actor, reply, turn)
+	h.sameTurn(h.Now(), turn.Author, reply, turn)
+}
+
+// ask has the service retrieve, answer with quotations and store the turn. Whatever it quotes must be in the lineage.
+func (h *history) ask() {
+	c, actor := h.thread()
+	now, turn := h.Now(), h.draft("turn", actor)
+	turn.Title = turn.Text
+	reply, ok := h.write(actor, "POST /v1/ask", JSON{"question": turn.Title, "conversation_id": c.ID, "limit": 2},
+		statusOf(201, append(owning(now, actor, c), rule{now.Sealed(c), 409})...))
+	if !ok {
+		return
+	}
+	s := oracle.Search{Kinds: []string{"document", "note"}, Compartment: c.Scope, Audiences: strings.Fields(c.Audience)}
+	for _, id := range reply.Each("citations", "item_id") {
+		h.same("whether "+actor+" may be quoted "+id, now.Finds(actor, s, h.byID[id]), true)
+		c.Give(h.byID[id])
+		h.show(actor, h.byID[id])
+	}
+	earlier := slices.Concat(c.Before, c.Turns) // the latest 20 are read as history
+	for _, exchange := range earlier[max(0, len(earlier)-20):] {
+		h.show(actor, exchange)
+	}
+	turn.Text = reply.Str("answer")
+	h.keepTurn(c, turn, c.Asked, reply)
+	for _, marker := range markers.FindAllString(turn.Text, -1) {
+		h.same(marker+" is in the lineage", slices.ContainsFunc(turn.Lineage(), marked(marker)), true)
+	}
 }

@@ -68,9 +68,9 @@ var (
 		{6, (*history).changeClearance}, {4, (*history).changeScreen}, {3, (*history).changeWaiver}, {1, (*history).replaceTeam},
 	}
 	onItems = []operation{
-		{9, (*history).addDocument}, {4, (*history).addVersion}, {5, (*history).addNote},
+		{7, (*history).addDocument}, {2, (*history).upload}, {4, (*history).addVersion}, {5, (*history).addNote},
 		{6, (*history).relabel}, {2, (*history).withdraw}, {2, (*history).restore}, {1, (*history).erase},
-		{7, (*history).openConversation}, {3, (*history).share}, {8, (*history).retrieve}, {16, (*history).addTurn},
+		{7, (*history).openConversation}, {3, (*history).share}, {8, (*history).retrieve}, {14, (*history).addTurn}, {3, (*history).ask},
 	}
 )
 

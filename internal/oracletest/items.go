@@ -30,6 +30,8 @@ type Item struct {
 	ExternalID                              string
 	Sent                                    Label
 	Withdrawn, Unlisted, Superseded, Erased bool
+	// File is what a download gives, and "" for an item that did not come from a file.
+	File string
 	// Pinned is set once an admin has relabelled a document.
 	Pinned bool
 }
@@ -46,6 +48,8 @@ type Conversation struct {
 	// Given is every item retrieved or added and every turn, in order. Fresh came after the last turn.
 	Given, Fresh []*Item
 	Turns        []*Item
+	// Before is the turns that led up to a fork.
+	Before []*Item
 }
 
 // Give adds items to what a conversation has been given.

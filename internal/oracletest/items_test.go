@@ -135,7 +135,7 @@ func (h *history) addVersion() {
 	item.Label = item.Sent
 	want, relabels := h.filing(item.Author, item.Label), false
 	if current != nil {
-		if h.chance(25) {
+		if h.chance(25) && current.File == "" {
 			item.Title, item.Text = current.Title, current.Text
 		}
 		if want, relabels = 201, !alike(item.Sent, current.Sent) && !alike(item.Sent, current.Label); relabels {
@@ -155,7 +155,10 @@ func (h *history) addVersion() {
 			h.same("the id of unchanged content", reply.Str("id"), current.ID)
 			return
 		}
-		current.Superseded, item.Label, item.Pinned, item.Versions = true, current.Label, current.Pinned, current.Versions
+		for _, version := range *current.Versions {
+			version.Superseded = true
+		}
+		item.Label, item.Pinned, item.Versions = current.Label, current.Pinned, current.Versions
 		*item.Versions = append(*item.Versions, item)
 	}
 	h.keep(item, reply)

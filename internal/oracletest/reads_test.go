@@ -16,6 +16,7 @@ import (
 var (
 	wholePaths = map[string]func(*history, oracle.Moment, string){
 		"GET /v1/me":               (*history).checkMe,
+		"GET /v1/feed":             (*history).checkFeed,
 		"GET /v1/items":            (*history).checkList,
 		"GET /v1/conversations":    (*history).checkConversations,
 		"GET /v1/reviews/exposure": (*history).checkExposure,
@@ -26,6 +27,7 @@ var (
 	}
 	itemPaths = map[string]func(*history, oracle.Moment, string, *oracle.Item){
 		"GET /v1/items/{id}":                 (*history).checkItem,
+		"GET /v1/items/{id}/file":            (*history).checkDownload,
 		"GET /v1/items/{id}/label":           (*history).checkLabel,
 		"GET /v1/turns/{id}":                 (*history).checkTurn,
 		"GET /v1/items/{id}/access/{person}": (*history).checkExplanation,
@@ -36,7 +38,7 @@ var (
 )
 
 // checkedWrites reply with content, which the operation that sends them holds to the oracle.
-var checkedWrites = []string{"POST /v1/conversations", "PATCH /v1/conversations/{id}", "POST /v1/conversations/{id}/turns"}
+var checkedWrites = []string{"POST /v1/conversations", "PATCH /v1/conversations/{id}", "POST /v1/conversations/{id}/turns", "POST /v1/ask"}
 
 // contentless routes never reply with an item's title or text.
 var contentless = []string{
@@ -48,6 +50,7 @@ var contentless = []string{
 	"GET /v1/receipts/{id}", "GET /v1/receipt-keys", "GET /v1/origins", "GET /v1/origins/{id}", "GET /v1/policy",
 	"GET /v1/grants", "GET /v1/grants/{id}", "GET /v1/credentials", "GET /v1/acts", "GET /v1/acts/{id}",
 	"GET /v1/audit/checkpoint", "GET /v1/audit/export", "GET /v1/walls/export",
+	"GET /v1/reviews/report", "GET /v1/reviews/report.csv", "GET /v1/reviews/report.html", "GET /v1/reviews/labels",
 }
 
 func TestNoRouteEscapesTheOracle(t *testing.T) {
@@ -88,8 +91,12 @@ func (h *history) sweep() {
 // checkContentless looks for markers in the logs, and in what a reviewer gets from each contentless route that takes no id.
 func (h *history) checkContentless() {
 	for _, route := range where(contentless, func(route string) bool { return !strings.Contains(route, "{") }) {
+		if strings.Contains(route, "/report") {
+			route += "?compartment=" + pick(h, walled)
+		}
 		h.same("markers from "+route, markers.FindAllString(h.callers["rita"].Call(route, nil).Body, -1), "[]")
 	}
+	h.same("stored labels that the review disputes", h.call("rita", "GET /v1/reviews/labels", nil, 200).Get("disagreements"), "[]")
 	for _, instance := range h.instances {
 		h.same("markers in the log", markers.FindAllString(instance.Logs(), -1), "[]")
 	}
@@ -126,13 +133,17 @@ func (h *history) checkPaths(now oracle.Moment, person string, whole []string, i
 
 var markers = regexp.MustCompile(`zq\d+x\d+q`)
 
+func marked(marker string) func(*oracle.Item) bool {
+	return func(i *oracle.Item) bool { return strings.Contains(i.Title, marker) }
+}
+
 // read is call for a request that changes nothing. Whatever the route, each marker in the reply must be
 // that of an item which the person can read.
 func (h *history) read(now oracle.Moment, person, request string, body any, want int) apitest.Reply {
 	h.t.Helper()
 	r := h.call(person, request, body, want)
 	for _, marker := range markers.FindAllString(r.Body, -1) {
-		if !slices.ContainsFunc(h.Items, func(i *oracle.Item) bool { return strings.HasSuffix(i.Title, marker) && now.Reads(person, i) }) {
+		if !slices.ContainsFunc(where(h.Items, marked(marker)), func(i *oracle.Item) bool { return now.Reads(person, i) }) {
 			h.fail("%s as %s leaks %s: %s", request, person, marker, r.Body)
 		}
 	}
@@ -172,7 +183,10 @@ func (h *history) sameLabel(now oracle.Moment, got JSON, item *oracle.Item) {
 func (h *history) sameItem(now oracle.Moment, person string, got JSON, item *oracle.Item) {
 	h.t.Helper()
 	h.show(person, item)
-	h.same("item", each([]string{"id", "kind", "title", "text"}, got.Str), []string{item.ID, item.Kind, item.Title, item.Text})
+	h.same("item", each([]string{"id", "kind", "title"}, got.Str), []string{item.ID, item.Kind, item.Title})
+	if text := got.Str("text"); item.File == "" || !strings.Contains(text, item.Text) { // a message's text has its headers too
+		h.same("the text of "+item.ID, text, item.Text)
+	}
 	h.sameLabel(now, got, item)
 }
 
