@@ -30,6 +30,8 @@ type Services struct {
 	// Model is nil to answer with quotations.
 	Model *answer.Model
 	Log   *slog.Logger
+	// OpenWebUISecret, if set, must sign the identities that Open WebUI forwards.
+	OpenWebUISecret string
 	// Ready is closed once the indexes are loaded. Until then, requests wait and /readyz says no.
 	Ready <-chan struct{}
 }
@@ -66,6 +68,7 @@ func New(s Services) *API {
 	a.itemRoutes()
 	a.conversationRoutes()
 	a.askRoutes()
+	a.chatRoutes()
 	a.gateRoutes()
 	a.grantRoutes()
 	a.wallListRoutes()

@@ -17,7 +17,7 @@ import (
 
 const maxParameter = 4096
 
-// parameter is a field that is filled from the path or the query.
+// parameter is a field that is filled from the path, the query or a header.
 type parameter struct {
 	in, name string
 	field    reflect.StructField
@@ -27,7 +27,7 @@ type parameters []parameter
 
 func parametersOf(t reflect.Type) (all parameters) {
 	for _, field := range reflect.VisibleFields(t) {
-		for _, in := range []string{"path", "query"} {
+		for _, in := range []string{"path", "query", "header"} {
 			if name := field.Tag.Get(in); name != "" {
 				all = append(all, parameter{in, name, field})
 			}
@@ -43,11 +43,15 @@ func (all parameters) bind(r *http.Request, into reflect.Value) error {
 		return refusal.New(refusal.Malformed, "malformed_query", "the query string is not properly escaped")
 	}
 	for _, p := range all {
-		values := query[p.name]
-		if p.in == "path" {
+		var values []string
+		switch p.in {
+		case "path":
 			value, _ := url.PathUnescape(chi.URLParam(r, p.name)) // net/url escaped it
 			values = []string{value}
-		} else {
+		case "header":
+			values = r.Header.Values(p.name)
+		default:
+			values = query[p.name]
 			delete(query, p.name)
 		}
 		if err := p.set(into.FieldByIndex(p.field.Index), values); err != nil {

@@ -14,12 +14,19 @@ import (
 
 // Problem is an error as RFC 9457 has it. It never repeats the path, so two refusals can be compared whole.
 type Problem struct {
-	Type   string `json:"type"`
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Code   string `json:"code" doc:"Stable, for programs."`
-	Detail string `json:"detail"`
-	Field  string `json:"field,omitzero" doc:"The part of the request that is at fault."`
+	Type   string     `json:"type"`
+	Title  string     `json:"title"`
+	Status int        `json:"status"`
+	Code   string     `json:"code" doc:"Stable, for programs."`
+	Detail string     `json:"detail"`
+	Field  string     `json:"field,omitzero" doc:"The part of the request that is at fault."`
+	Error  *ChatError `json:"error,omitzero" doc:"The same again, on the chat route, where OpenAI's clients look for it."`
+}
+
+// ChatError is a problem in OpenAI's form.
+type ChatError struct {
+	Message string `json:"message"`
+	Code    string `json:"code"`
 }
 
 var statusOf = map[refusal.Kind]int{
@@ -51,13 +58,16 @@ func problemOf(r *refusal.Error) *Problem {
 
 // problemFor is the one place where errors become replies. Only a refusal's words are sent.
 func (a *API) problemFor(r *http.Request, err error) *Problem {
+	p := newProblem(http.StatusInternalServerError, "internal", "the server failed; nothing was disclosed")
 	if refused := refusal.As(err); refused != nil {
-		return problemOf(refused)
+		p = problemOf(refused)
+	} else if a.logFault(r, err); database.Unavailable(err) {
+		p = problemOf(errDatabase)
 	}
-	if a.logFault(r, err); database.Unavailable(err) {
-		return problemOf(errDatabase)
+	if r.URL.Path == chatPath {
+		p.Error = &ChatError{p.Detail, p.Code}
 	}
-	return newProblem(http.StatusInternalServerError, "internal", "the server failed; nothing was disclosed")
+	return p
 }
 
 func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {

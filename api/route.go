@@ -50,7 +50,7 @@ type download struct {
 	write             func(io.Writer) error
 }
 
-// handle adds a route that needs a token. P's fields are tagged path or query. B is the JSON body, []byte for
+// handle adds a route that needs a token. P's fields are tagged path, query or header. B is the JSON body, []byte for
 // a raw one, or none. R is the JSON reply, download, events or none; as any, it may be any of the first three.
 func handle[P, B, R any](a *API, rt route, call func(context.Context, *compartments.Caller, P, B) (R, error)) {
 	method, path, _ := strings.Cut(rt.pattern, " ")

@@ -51,6 +51,7 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 			return err
 		}
 		storeDerived(tx, c, e)
+		storeEchoes(tx, c, e)
 		if len(t.retrievals) > 0 {
 			tx.Queue(`delete from retrievals where conversation = $1 and id = any($2)`, t.ID, column(t.retrievals, func(r retrievalRow) int64 { return r.ID }))
 		}

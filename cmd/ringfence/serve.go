@@ -33,6 +33,7 @@ type serveCommand struct {
 	ModelKey        string                `placeholder:"KEY" help:"Its API key."`
 	ModelCeiling    labels.Classification `placeholder:"CLASSIFICATION" help:"The highest classification that may go to the model. Required for an endpoint that is not on loopback."`
 	ModelTimeout    time.Duration         `default:"2m" help:"How long the model may be silent."`
+	OpenWebuiSecret string                `placeholder:"SECRET" help:"The secret with which Open WebUI signs the identities that it forwards."`
 
 	writer *answer.Model
 }
@@ -83,7 +84,8 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 		loaded := make(chan struct{})
 		library := retrieval.New(s.pool, log)
 		server := &http.Server{
-			Handler:           api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews, Model: c.writer, Log: log, Ready: loaded}),
+			Handler: api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews, Model: c.writer, OpenWebUISecret: c.OpenWebuiSecret,
+				Log: log, Ready: loaded}),
 			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		}

@@ -92,7 +92,9 @@ func prompt(q Question, b retrieval.Briefing) []message {
 	return append(messages, message{"user", given + "\nQuestion: " + q.Question})
 }
 
-// markdown makes a document's words stay words in front ends that render answers.
+// Markdown makes a document's words stay words in front ends that render answers.
+func Markdown(text string) string { return markdown.Replace(text) }
+
 var markdown = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "<", `\<`, "![", `!\[`, "](", `]\(`, "]:", `]\:`, "#", `\#`)
 
 // quotations is the answer when no model is used.
@@ -103,12 +105,12 @@ func quotations(why string, passages []retrieval.Result) string {
 	var out strings.Builder
 	out.WriteString(why + ", so these are quotations of the best passages, not an answer.\n")
 	for i, p := range passages {
-		fmt.Fprintf(&out, "\n[%d] %s", i+1, markdown.Replace(Reference(p)))
+		fmt.Fprintf(&out, "\n[%d] %s", i+1, Markdown(Reference(p)))
 		if p.Use.Mode != use.Quote || p.Use.Reasons != nil {
 			out.WriteString(" (" + Form(p.Use) + ")")
 		}
 		out.WriteString("\n\n")
-		for line := range strings.Lines(markdown.Replace(strings.ReplaceAll(p.Text, "\r", ""))) {
+		for line := range strings.Lines(Markdown(strings.ReplaceAll(p.Text, "\r", ""))) {
 			out.WriteString("> " + strings.TrimLeft(line, " \t"))
 		}
 		out.WriteString("\n")
