@@ -24,6 +24,7 @@ type commands struct {
 	Acts    actsCommand    `cmd:"" help:"Score act checks against corrupted memory, and time them."`
 	Extract extractCommand `cmd:"" help:"Time reading PDFs against pdftotext, and growth with a file's size."`
 	Review  reviewCommand  `cmd:"" help:"Time a wall review over a large audit log."`
+	Ask     askCommand     `cmd:"" help:"Time what is added before a model is called."`
 	Quality qualityCommand `cmd:"" help:"Score search on a folder in BEIR's layout."`
 }
 
