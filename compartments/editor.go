@@ -38,8 +38,9 @@ type Editor struct {
 
 // Edit runs fn as one Change.
 func (c *Caller) Edit(ctx context.Context, action string, fn func(*Editor) error) error {
-	return c.Change(ctx, action, func(tx *Tx) error {
-		e := &Editor{Tx: tx, caller: c, now: database.Now(), chart: c.view.chart, standings: map[string]*Standing{}}
+	var e *Editor
+	err := c.Change(ctx, action, func(tx *Tx) error {
+		e = &Editor{Tx: tx, caller: c, now: database.Now(), chart: c.view.chart, standings: map[string]*Standing{}}
 		if err := fn(e); err != nil {
 			return err
 		}
@@ -47,6 +48,10 @@ func (c *Caller) Edit(ctx context.Context, action string, fn func(*Editor) error
 			c.tenant.id, e.charted)
 		return nil
 	})
+	if err == nil && e.charted && !e.replay && !e.discard {
+		c.tenant.keepChart(e.chart, c.head.chart+1)
+	}
+	return err
 }
 
 // standing is a person's record with this editor's changes so far. An unknown person has no id.

@@ -151,6 +151,15 @@ func (t *tenant) chartAt(ctx context.Context, q database.Querier, version int64)
 	return t.chart, nil
 }
 
+// keepChart saves the next request from reading back a chart that this instance has just committed.
+func (t *tenant) keepChart(chart Chart, version int64) {
+	t.charting.Lock()
+	defer t.charting.Unlock()
+	if version > t.chartVersion {
+		t.chart, t.chartVersion = chart, version
+	}
+}
+
 type queuer interface {
 	Queue(sql string, args ...any) *pgx.QueuedQuery
 }

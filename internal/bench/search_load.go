@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/ringfence/ringfence/internal/bench/corpus"
+	"github.com/ringfence/ringfence/internal/client"
 )
 
 const loader = "loader"
@@ -75,26 +77,14 @@ func (s *Search) loadFirm(ctx context.Context, server *Server, source *vectorSou
 	if err != nil {
 		return err
 	}
-	if err := openMatters(ctx, admin, corpus.Matters); err != nil {
+	if err := s.importWalls(ctx, admin); err != nil {
 		return err
-	}
-	bar := corpus.Bar(s.Progress, "Clearing people", len(s.firm.Readers)*corpus.PeoplePerKind)
-	for _, reader := range s.firm.Readers {
-		for _, p := range reader.People {
-			if _, err := server.Enrol(ctx, admin, p.ID); err != nil {
-				return err
-			}
-			if err := clearFor(ctx, admin, p.ID, p.Matters...); err != nil {
-				return err
-			}
-			_ = bar.Add(1)
-		}
 	}
 	as, err := server.Enrol(ctx, admin, loader, loader)
 	if err != nil {
 		return err
 	}
-	bar = corpus.Bar(s.Progress, "Loading Ringfence", s.Passages)
+	bar := corpus.Bar(s.Progress, "Loading Ringfence", s.Passages)
 	return Each(ctx, (s.Passages+batchSize-1)/batchSize, 2, func(ctx context.Context, batch int) error {
 		first, end := batch*batchSize, min((batch+1)*batchSize, s.Passages)
 		if err := source.store(ctx, as, first, end); err != nil {
@@ -102,4 +92,29 @@ func (s *Search) loadFirm(ctx context.Context, server *Server, source *vectorSou
 		}
 		return bar.Add(end - first)
 	})
+}
+
+// importWalls sends the matters as one wall list, and each kind of reader as another.
+func (s *Search) importWalls(ctx context.Context, admin Client) error {
+	const headings = "list,matter,person,classification\n"
+	lists := []*bytes.Buffer{bytes.NewBufferString(headings)}
+	for m := range corpus.Matters {
+		fmt.Fprintf(lists[0], "matter,%s,,\n", matterID(m))
+	}
+	for _, reader := range s.firm.Readers {
+		list := bytes.NewBufferString(headings)
+		for _, p := range reader.People {
+			fmt.Fprintf(list, "person,,%s,privileged\n", p.ID)
+			for _, m := range p.Matters {
+				fmt.Fprintf(list, "clearance,%s,%s,\n", matterID(m), p.ID)
+			}
+		}
+		lists = append(lists, list)
+	}
+	for _, list := range lists {
+		if err := (client.Client{URL: "http://" + admin.Addr, Token: admin.Token}).Do(ctx, http.MethodPost, "/v1/walls/import?apply=true&name=walls.csv", list.Bytes(), nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
