@@ -144,7 +144,7 @@ func (l *Library) try(ctx context.Context, e *compartments.Editor, c *compartmen
 		}
 		if err := e.Amend(ctx, change.Amendment, steps...); err != nil {
 			if r := refusal.As(err); r != nil {
-				r.At(strings.TrimSuffix(fmt.Sprintf("changes[%d].%s", i, r.Field), "."))
+				r.Field = strings.TrimSuffix(fmt.Sprintf("changes[%d].%s", i, r.Field), ".")
 			}
 			return nil, err
 		}

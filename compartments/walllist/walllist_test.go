@@ -209,7 +209,7 @@ func TestAnExportRoundTripsAndHoldsNoFormula(t *testing.T) {
 		equal(t, format+" back again", counts["changes"], "[]")
 	}
 	for _, format := range []string{"format=csv", "format=xlsx"} {
-		other := f.Server.Firm()
+		other := f.Firm()
 		other.Root.OK(apply, export(f.Root, format))
 		equal(t, "an agent stays one", other.Root.OK("GET /v1/people/scout", nil)["agent"], true)
 		equal(t, format+" in another firm", string(export(other.Root, "")), string(export(f.Root, "")))

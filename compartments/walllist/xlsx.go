@@ -78,7 +78,7 @@ func readSheet(book *excelize.File, name string) (*sheet, error) {
 			c.text = tidy(value)
 			serial, err := strconv.ParseFloat(value, 64)
 			formatted := i >= len(texts) || texts[i] != value
-			if err != nil || !(formatted || lossy.MatchString(value)) {
+			if err != nil || (!formatted && !lossy.MatchString(value)) {
 				continue
 			}
 			reference, _ := excelize.CoordinatesToCellName(i+1, number)

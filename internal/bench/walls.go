@@ -15,7 +15,6 @@ import (
 
 const (
 	fewTurns    = 1000
-	wallChanges = 200 // screens, and revocations, timed in each store
 	searchPause = 20 * time.Millisecond
 )
 
@@ -24,6 +23,8 @@ const (
 type Walls struct {
 	Setup
 	Turns, Descendants int
+	// Repeats is how many screens, and revocations, are timed in each store.
+	Repeats int
 }
 
 // WallsRow is the time that one kind of change took.
@@ -69,7 +70,7 @@ func (w Walls) Run(ctx context.Context) (rows []WallsRow, err error) {
 	}
 	for _, change := range []shutting{{"screen", "screens", http.MethodPut, http.MethodDelete}, {"revoke a clearance", "clearances", http.MethodDelete, http.MethodPut}} {
 		w.say("Timing: %s", change.name)
-		pair, err := change.time(ctx, stores)
+		pair, err := change.time(ctx, stores, max(1, w.Repeats))
 		if err != nil {
 			return nil, err
 		}
@@ -85,9 +86,9 @@ type shutting struct{ name, ties, shut, reopen string }
 
 // time alternates between the stores, so that both meet the same conditions.
 // It includes the person's next read, so that no cost can hide behind the reply.
-func (s shutting) time(ctx context.Context, stores [2]*store) ([]WallsRow, error) {
+func (s shutting) time(ctx context.Context, stores [2]*store, repeats int) ([]WallsRow, error) {
 	var latencies [2][]time.Duration
-	for n := range wallChanges {
+	for n := range repeats {
 		i := n % askers
 		path := "/v1/compartments/" + matterID(i) + "/" + s.ties + "/" + asker(i)
 		for side, in := range stores {

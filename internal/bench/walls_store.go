@@ -122,8 +122,9 @@ const multiplyTurns = `
 		from threads, generate_series(0, @length - 1) at order by 1;
 	insert into derivations select s, seq from items, unnest(sources || previous) s
 		where seq >= (select min(first) from threads) and s is not null order by 1, 2;
-	insert into contents (item, title, url, external_id, text, source_ids, source_titles, cited)
-		select i.seq, c.title, '', '', c.text, s.ids, s.titles, array_fill(false, array[cardinality(i.sources)])
+	insert into contents (item, title, url, external_id, text, source_ids, source_titles, cited, source_modes)
+		select i.seq, c.title, '', '', c.text, s.ids, s.titles, array_fill(false, array[cardinality(i.sources)]),
+			array_fill(c.source_modes[1], array[cardinality(i.sources)])
 		from threads t join contents c on c.item = t.pattern join items i on i.conversation = t.id,
 			lateral (select array_agg(d.id order by k) ids, array_agg(e.title order by k) titles from unnest(i.sources) with ordinality u(seq, k),
 				lateral (select id from items where seq = u.seq limit 1) d, lateral (select title from contents where item = u.seq limit 1) e) s;

@@ -96,7 +96,7 @@ func TestAClientGoesWithItsMattersAndWhatDrewOnThem(t *testing.T) {
 	scoped := ann.OK("POST /v1/retrieve", JSON{"query": "nothing", "compartment": "b"}).Str("conversation_id")
 	asked := ann.OK("POST /v1/conversations/"+scoped+"/turns", JSON{"question": marker}).Str("id")
 	f.Root.OK("DELETE /v1/items/"+b, nil)
-	elsewhere := f.Server.Firm()
+	elsewhere := f.Firm()
 	elsewhere.Matter("a", elsewhere.Person("ann"))
 	theirs := elsewhere.As("ann").Add("another firm's", in("a"))
 
