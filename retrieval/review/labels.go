@@ -162,7 +162,7 @@ func (d *Desk) correct(l *ledger, n *lineage.Node, around surroundings) (found [
 	if n.Fixed, n.Closed = item.label, item.withdrawn || item.erased; !label.lost() {
 		n.Kind = label.Kind
 	}
-	from := uuid.UUIDs{}
+	var from []uuid.UUID
 	if item.derivation != nil {
 		n.Author, n.Conversation, from = item.author, item.derivation.Conversation, item.derivation.Sources
 	} else if label.Closed && !label.lost() { // it was relabelled while withdrawn
@@ -176,7 +176,7 @@ func (d *Desk) correct(l *ledger, n *lineage.Node, around surroundings) (found [
 		sources[i] = around.ids[seq]
 	}
 	differs("label", n.Fixed != was.Fixed)
-	differs("sources", !slices.Equal(sortedIDs(sources), sortedIDs(from)))
+	differs("sources", !slices.Equal(sortedIDs(sources), from))
 	differs("sharing", n.Shared != was.Shared)
 	differs("origin", n.Kind != was.Kind || n.Author != was.Author || n.Conversation != was.Conversation)
 	differs("withdrawal", n.Closed != was.Closed || item.erased != was.Erased)

@@ -91,3 +91,22 @@ func TestAnAlteredDefinitionHidesNoDisclosureWhetherOrNotItWasCached(t *testing.
 		equal(t, "shown", c.rows(report, "shown", "person", "item_id"), "bob advice; bob answer")
 	}
 }
+
+func TestAnAgentsWorkIsNeitherABreachNorADisagreement(t *testing.T) {
+	c := newChambers(t)
+	c.add("advice", "ashdown")
+	c.Root.OK("PUT /v1/people/bot", JSON{"classification": "privileged", "agent": true})
+	c.Root.OK("PUT /v1/compartments/ashdown/clearances/bot", nil)
+	bot := c.Acting("bot", "ann")
+	bot.Add("memo", JSON{"compartment": "ashdown"})
+	bot.Ask(bot.OK("POST /v1/conversations", JSON{}).Str("id"), "advice")
+	message := "From: a@example.org\r\nSubject: Papers\r\nContent-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\nSee attached.\r\n" +
+		"--b\r\nContent-Type: text/plain\r\nContent-Disposition: attachment; filename=a.txt\r\n\r\nThe schedule.\r\n--b--\r\n"
+	for _, p := range []apitest.Person{bot, c.ann} {
+		equal(t, "attachments", len(p.OK("POST /v1/files?compartment=ashdown", []byte(message)).List("attachments")), 1)
+	}
+	r := c.report("compartment=ashdown")
+	equal(t, "labels", r.Get("labels"), JSON{"checked": 7, "disagreements": []any{}})
+	equal(t, "findings", []string{r.Str("summary.held"), c.rows(r, "people", "id", "direct", "derived")}, "[true ann 1 1; bob 0 0; bot 1 1]")
+	equal(t, "changes", c.rows(r, "changes", "action"), "compartment.put; clearance.put; clearance.put; clearance.put")
+}

@@ -48,6 +48,8 @@ type ledger struct {
 	past   *past
 	items  map[uuid.UUID]logged
 	shared map[uuid.UUID]bool // by conversation
+	// attached lists the attachments of each message. Those of a note are made from what it was.
+	attached map[uuid.UUID][]uuid.UUID
 	// left gives the last time that a document was refiled out of the compartment under review.
 	left    map[uuid.UUID]time.Time
 	changes []Change
@@ -62,7 +64,8 @@ func errDamaged() error {
 
 // readLedger reads every change but new notes and turns. Changes take turns, so their ids are in order of commit.
 func readLedger(ctx context.Context, q database.Querier, s *scope) (*ledger, error) {
-	l := &ledger{scope: s, past: newPast(), items: map[uuid.UUID]logged{}, shared: map[uuid.UUID]bool{}, left: map[uuid.UUID]time.Time{}}
+	l := &ledger{scope: s, past: newPast(), items: map[uuid.UUID]logged{}, shared: map[uuid.UUID]bool{},
+		attached: map[uuid.UUID][]uuid.UUID{}, left: map[uuid.UUID]time.Time{}}
 	return l, audit.Each(ctx, q, `where tenant = $1 and outcome = 'changed' and not `+isDerivation+` order by id`, []any{s.tenant},
 		func(e *audit.Entry) error {
 			if l.enter(e) != nil {
@@ -86,6 +89,14 @@ func (l *ledger) enter(e *audit.Entry) error {
 		err := json.Unmarshal(e.Detail, &conversation)
 		l.shared[conversation.ID] = conversation.Shared
 		return err
+	case "agent.act_for": // the same change follows in the person's name
+		return nil
+	case "attachment.add":
+		parent, err := uuid.Parse(word(e.Detail, "parent"))
+		if err != nil {
+			return err
+		}
+		l.attached[parent] = slices.Clone(e.Items)
 	case "item.relabel", "item.withdraw":
 		if err := json.Unmarshal(e.Detail, &detail); err != nil {
 			return err
@@ -113,7 +124,7 @@ func (l *ledger) enter(e *audit.Entry) error {
 		item.in = item.in || l.covers(id, wall)
 		l.items[id], filing = item, filing && !known && l.wall(wall).Kind == retrieval.Document
 	}
-	if !filing {
+	if !filing && e.Action != "attachment.add" {
 		l.list(e, detail.Relabelling)
 	}
 	return nil
@@ -166,6 +177,7 @@ func word(detail []byte, name string) string {
 
 // readDerivations adds the notes and turns that the review covers, and all that the log says were made from them.
 func (l *ledger) readDerivations(ctx context.Context, q database.Querier) error {
+	covered := func(id uuid.UUID) bool { return l.items[id].in }
 	return audit.Each(ctx, q, `where tenant = $1 and `+isDerivation+` order by id`, []any{l.tenant}, func(e *audit.Entry) error {
 		var d retrieval.Derivation
 		if json.Unmarshal(e.Detail, &d) != nil || len(e.Items) == 0 {
@@ -174,9 +186,13 @@ func (l *ledger) readDerivations(ctx context.Context, q database.Querier) error 
 		if d.Previous != uuid.Nil {
 			d.Sources = append(d.Sources, d.Previous)
 		}
-		id := e.Items[0]
-		item := l.items[id]
-		if item.in || l.covers(id, e.Wall(0)) || slices.ContainsFunc(d.Sources, func(source uuid.UUID) bool { return l.items[source].in }) {
+		made := append(l.attached[e.Items[0]], e.Items[0])
+		if !l.covers(e.Items[0], e.Wall(0)) && !slices.ContainsFunc(made, covered) && !slices.ContainsFunc(d.Sources, covered) {
+			return nil
+		}
+		d.Sources = sortedIDs(d.Sources)
+		for _, id := range made {
+			item := l.items[id]
 			item.label, item.derivation, item.author, item.in = d.Fixed, &d, e.Person, true
 			l.items[id] = item
 		}
