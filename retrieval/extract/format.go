@@ -61,8 +61,8 @@ func (p *parser) byContent(extension string, data []byte) (*Document, error) {
 		return nil, unknown("of an unknown kind")
 	case strings.HasPrefix(opening, "-----BEGIN PGP MESSAGE-----"):
 		return nil, encrypted()
-	case len(text) != len(data) && isMail(extension, []byte(text)): // saved again by an editor, with a byte-order mark
-		return readMail([]byte(text))
+	case isMail(extension, []byte(clean(opening))): // saved again by an editor, with a byte-order mark or other line ends
+		return readMail([]byte(clean(text)))
 	case isHTML(extension, opening):
 		return readHTML(text)
 	case machineText.MatchString(opening):

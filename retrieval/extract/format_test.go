@@ -70,6 +70,17 @@ func TestPDF(t *testing.T) {
 	equal(t, "warnings", warnings(d), "[pages_without_text:2 pages_mostly_image:3]")
 }
 
+func TestALongPDFKeepsItsPagesInOrder(t *testing.T) {
+	var pages []sample.Page
+	var want []string
+	for i := range 5 * pagesPerInstance {
+		pages, want = append(pages, sample.Page{Text: fmt.Sprint("Page ", i), Field: "0"}), append(want, fmt.Sprintf("Page %d\nParty: 0", i))
+	}
+	d := read(t, "", sample.PDF(append(pages, sample.Page{Picture: 10})...))
+	equal(t, "text", flat(d), strings.Join(want, " / "))
+	equal(t, "warnings", warnings(d), "[pages_without_text:31]")
+}
+
 // declaring is an archive whose one part claims a size.
 func declaring(size uint64) []byte {
 	var out bytes.Buffer

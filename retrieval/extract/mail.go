@@ -25,6 +25,9 @@ func isMail(extension string, data []byte) bool {
 	data = data[len(mailboxLine.Find(data[:min(len(data), 1024)])):]
 	shown, transport, others := 0, 0, 0
 	for l := range bytes.Lines(data[:min(len(data), 256<<10)]) {
+		if bytes.Count(l, []byte("\r")) > 2 { // its lines do not end in line feeds
+			return false
+		}
 		m := headerLine.FindSubmatch(l)
 		named := func(header string) bool { return strings.EqualFold(header, string(m[1])) }
 		if len(bytes.TrimRight(l, "\r\n")) == 0 || (m == nil && shown+transport+others == 0) {

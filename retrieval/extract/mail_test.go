@@ -44,6 +44,7 @@ func TestMailSavedFromAMailbox(t *testing.T) {
 	for _, separator := range []string{"From a@example.com\n", "From - Mon May  2 16:07:05 2005\r\n", "\ufeff"} {
 		equal(t, separator, read(t, "", []byte(separator+string(sample.Mail("Re", "Body")))).Format, EML)
 	}
+	equal(t, "old Mac line ends", read(t, "m.eml", []byte("From: a\rTo: b\r\rBody\r")).Text, "From: a\nTo: b\n\nBody")
 }
 
 func TestAttachmentsAreBounded(t *testing.T) {

@@ -7,18 +7,16 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"strings"
-	"unicode"
+	"sync/atomic"
 
 	"github.com/klippa-app/go-pdfium"
-	"github.com/klippa-app/go-pdfium/enums"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
+	pdfwasm "github.com/klippa-app/go-pdfium/experimental/wazy"
 	"github.com/klippa-app/go-pdfium/references"
 	"github.com/klippa-app/go-pdfium/requests"
-	"github.com/klippa-app/go-pdfium/webassembly"
-	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/experimental"
+	"github.com/samyfodil/wazy"
+	"github.com/samyfodil/wazy/api"
+	"golang.org/x/sync/errgroup"
 )
 
 // pdfEngine runs PDFium as WebAssembly, with no files mounted. Each PDF gets a fresh instance, so that
@@ -31,15 +29,15 @@ type pdfEngine struct {
 
 func (e *pdfEngine) instance() (pdfium.Pdfium, error) {
 	if e.pool == nil {
-		config := wazero.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling)
+		config := wazy.NewRuntimeConfig().WithCoreFeatures(api.CoreFeaturesV2 | api.CoreFeatureExceptionHandling)
 		if e.cacheDir != "" {
-			if cache, err := wazero.NewCompilationCacheWithDir(e.cacheDir); err == nil {
+			if cache, err := wazy.NewCompilationCacheWithDir(e.cacheDir); err == nil {
 				config = config.WithCompilationCache(cache)
 			}
 		}
-		pool, err := webassembly.Init(webassembly.Config{
-			Context:  experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0)),
-			MaxTotal: 1, RuntimeConfig: config, FSConfig: wazero.NewFSConfig(), Stdout: io.Discard, Stderr: io.Discard,
+		pool, err := pdfwasm.Init(pdfwasm.Config{
+			Context:  api.WithCompilationWorkers(api.WithMemoryAllocator(context.Background(), api.MemoryAllocatorFunc(newMemory)), runtime.GOMAXPROCS(0)),
+			MaxTotal: maxInstances, RuntimeConfig: config, FSConfig: wazy.NewFSConfig(), Stdout: io.Discard, Stderr: io.Discard,
 		})
 		if err != nil && e.cacheDir != "" { // a full disk or a spoilt cache costs only time
 			e.cacheDir = ""
@@ -53,48 +51,104 @@ func (e *pdfEngine) instance() (pdfium.Pdfium, error) {
 	return e.pool.GetInstanceWithContext(context.Background())
 }
 
-// pdfFile is an open PDF.
+// memory is an instance's own. Left to itself, the runtime would recycle that of earlier instances.
+type memory []byte
+
+func newMemory(capacity, _ uint64) api.LinearMemory { return new(make(memory, 0, capacity)) }
+
+func (m *memory) Reallocate(size uint64) []byte {
+	*m = append(*m, make([]byte, int(size)-len(*m))...)
+	return *m
+}
+
+func (m *memory) Free() { *m = nil }
+
+// pdfFile is a PDF that is open in an instance of its own.
 type pdfFile struct {
 	pdfium.Pdfium
 	document references.FPDF_DOCUMENT
 	form     references.FPDF_FORMHANDLE
-	out      *Document
+	// out gathers warnings and attachments.
+	out Document
 }
 
-func (e *pdfEngine) read(data []byte) (*Document, error) {
+const (
+	// A PDF gets one instance for each pagesPerInstance pages, up to maxInstances or the number of CPUs.
+	pagesPerInstance = 6
+	maxInstances     = 4
+)
+
+func (e *pdfEngine) open(data []byte) (*pdfFile, error) {
 	instance, err := e.instance()
 	if err != nil {
 		return nil, fmt.Errorf("start PDFium: %w", err)
 	}
-	defer instance.Close()
 	opened, err := instance.OpenDocument(&requests.OpenDocument{FileReader: bytes.NewReader(data), FileReaderSize: int64(len(data))})
+	if err == nil {
+		return &pdfFile{Pdfium: instance, document: opened.Document}, nil
+	}
+	_ = instance.Close()
 	if errors.Is(err, pdferrors.ErrPassword) || errors.Is(err, pdferrors.ErrSecurity) {
 		return nil, encrypted()
 	}
+	return nil, damaged("PDF")
+}
+
+// pages shares the pages out among instances, of which first is one. It returns each page's text and warning code.
+func (e *pdfEngine) pages(first *pdfFile, data []byte) (texts, codes []string, err error) {
+	count, err := first.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: first.document})
 	if err != nil {
-		return nil, damaged("PDF")
+		return nil, nil, damaged("PDF")
 	}
-	var w writer
-	f := pdfFile{Pdfium: instance, document: opened.Document, out: &w.Document}
-	count, err := f.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: f.document})
+	n := count.PageCount
+	texts, codes = make([]string, n), make([]string, n)
+	files := make([]*pdfFile, max(1, min(n/pagesPerInstance, maxInstances, runtime.GOMAXPROCS(0))))
+	var size atomic.Int64
+	var shares errgroup.Group
+	for share := range files {
+		shares.Go(func() (err error) {
+			f := first
+			if share > 0 {
+				if f, err = e.open(data); err != nil {
+					return err
+				}
+				defer f.Close()
+			}
+			files[share] = f
+			defer f.openForm()()
+			for i := share * n / len(files); i < (share+1)*n/len(files); i++ {
+				if texts[i], codes[i] = f.page(i); size.Add(int64(len(texts[i]))) > MaxText {
+					return tooMuchText()
+				}
+			}
+			return nil
+		})
+	}
+	if err := shares.Wait(); err != nil {
+		return nil, nil, err
+	}
+	for _, f := range files[1:] {
+		first.out.Attachments = append(first.out.Attachments, f.out.Attachments...)
+	}
+	return texts, codes, nil
+}
+
+func (e *pdfEngine) read(data []byte) (*Document, error) {
+	f, err := e.open(data)
 	if err != nil {
-		return nil, damaged("PDF")
+		return nil, err
 	}
-	defer f.openForm()()
-	pages, flagged, size := make([]string, count.PageCount), map[string][]int{}, 0
-	for i := range pages {
-		var code string
-		pages[i], code = f.page(i)
-		flagged[code] = append(flagged[code], i+1)
-		if size += len(pages[i]); size > MaxText {
-			return nil, tooMuchText()
-		}
-	}
-	for i, text := range dehyphenate(pages) {
-		w.section.Page = i + 1
-		w.write(text)
+	defer f.Close()
+	pages, codes, err := e.pages(f, data)
+	if err != nil {
+		return nil, err
 	}
 	f.attachments()
+	w, flagged := writer{Document: f.out}, map[string][]int{}
+	for i, text := range dehyphenate(pages) {
+		w.section.Page, flagged[codes[i]] = i+1, append(flagged[codes[i]], i+1)
+		w.write(text)
+	}
 	if w.text.Len() == 0 && len(w.Attachments) == 0 {
 		if len(flagged[PagesWithoutText]) == 0 {
 			return nil, refuseUnreadablePDF()
@@ -117,79 +171,6 @@ func refuseUnreadablePDF() error {
 	e := damaged("PDF")
 	e.Detail = "the PDF is damaged, or its fonts do not say which letters they show; print it to a new PDF and run OCR"
 	return e
-}
-
-// stampLength is the most text that a page number, exhibit mark or court stamp comes to.
-const stampLength = 120
-
-// page returns a page's text, and the code of the warning that it calls for.
-func (f *pdfFile) page(index int) (text, code string) {
-	page := requests.Page{ByIndex: &requests.PageByIndex{Document: f.document, Index: index}}
-	text, err := f.text(page)
-	switch text = strings.TrimSpace(text); {
-	case err != nil || isGibberish(text):
-		text, code = "", PagesUnreadable
-	case text == "":
-		code = PagesWithoutText
-	case len(text) <= stampLength && f.isPicture(page):
-		code = PagesMostlyImage
-	}
-	return text + f.annotations(page), code
-}
-
-func (f *pdfFile) text(page requests.Page) (string, error) {
-	loaded, err := f.FPDFText_LoadPage(&requests.FPDFText_LoadPage{Page: page})
-	if err != nil {
-		return "", err
-	}
-	defer func() { _, _ = f.FPDFText_ClosePage(&requests.FPDFText_ClosePage{TextPage: loaded.TextPage}) }()
-	count, err := f.FPDFText_CountChars(&requests.FPDFText_CountChars{TextPage: loaded.TextPage})
-	if err != nil || count.Count <= 0 {
-		return "", err
-	}
-	got, err := f.FPDFText_GetText(&requests.FPDFText_GetText{TextPage: loaded.TextPage, Count: count.Count})
-	if err != nil {
-		return "", err
-	}
-	return strings.TrimRight(got.Text, "\x00"), nil
-}
-
-// isGibberish notices glyph numbers standing in for letters, as a font without a Unicode map gives.
-func isGibberish(text string) bool {
-	odd, all := 0, 0
-	for _, r := range text {
-		if unicode.IsSpace(r) {
-			continue
-		}
-		if all++; unicode.IsControl(r) || r == unicode.ReplacementChar || (r >= 0xe000 && r <= 0xf8ff) {
-			odd++
-		}
-	}
-	return odd > 10 && odd*4 > all
-}
-
-// isPicture reports whether images cover half of a page.
-func (f *pdfFile) isPicture(page requests.Page) bool {
-	size, err := f.GetPageSize(&requests.GetPageSize{Page: page})
-	if err != nil {
-		return false
-	}
-	var covered float64
-	for i := range 100 {
-		got, err := f.FPDFPage_GetObject(&requests.FPDFPage_GetObject{Page: page, Index: i})
-		if err != nil {
-			break
-		}
-		kind, err := f.FPDFPageObj_GetType(&requests.FPDFPageObj_GetType{PageObject: got.PageObject})
-		// Programs that paginate a bundle wrap each original page in a form.
-		if err != nil || (kind.Type != enums.FPDF_PAGEOBJ_IMAGE && kind.Type != enums.FPDF_PAGEOBJ_FORM) {
-			continue
-		}
-		if b, err := f.FPDFPageObj_GetBounds(&requests.FPDFPageObj_GetBounds{PageObject: got.PageObject}); err == nil {
-			covered += float64((b.Right - b.Left) * (b.Top - b.Bottom))
-		}
-	}
-	return covered*2 > size.Width*size.Height
 }
 
 // attachments reads the files of a portfolio.

@@ -20,12 +20,13 @@ func decode(data []byte, declared string) string {
 
 var (
 	inlineData      = regexp.MustCompile(`data:[\w/+.-]+;base64,[A-Za-z0-9+/=]+`)
+	terminalColour  = regexp.MustCompile(`\x1b\[[\d;]*m`)
 	markdownHeading = regexp.MustCompile(`^#{1,6} `)
 )
 
-// readText keeps text and Markdown as written, but for pictures that are spelt out in base 64.
+// readText keeps text and Markdown as written, but for colour codes, and pictures that are spelt out in base 64.
 func readText(text string) *Document {
-	text = inlineData.ReplaceAllString(clean(text), "data:")
+	text = inlineData.ReplaceAllString(clean(terminalColour.ReplaceAllString(text, "")), "data:")
 	var w writer
 	start, end := 0, 0
 	flush := func() {
