@@ -65,6 +65,7 @@ func New(s Services) *API {
 
 	a.directoryRoutes()
 	a.identityRoutes()
+	a.mcpRoutes()
 	a.itemRoutes()
 	a.conversationRoutes()
 	a.askRoutes()

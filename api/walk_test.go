@@ -181,6 +181,8 @@ func TestEveryRouteNeedsAToken(t *testing.T) {
 		documented[route.Pattern] = true
 		nobody.Refused(401, pathParameter.ReplaceAllString(route.Pattern, "x"), least(route, route.Body()))
 	}
+	nobody.Refused(401, "POST /mcp", nil)
+	documented["POST /mcp"], documented["GET /.well-known/oauth-protected-resource/mcp"] = true, true // by the MCP specification
 	for _, route := range s.Mux.Routes() {
 		for method := range route.Handlers {
 			equal(t, method+" "+route.Pattern+" is in the OpenAPI document", documented[method+" "+route.Pattern], true)

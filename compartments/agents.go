@@ -21,6 +21,12 @@ func (c *Caller) Agent() string {
 	return c.agent
 }
 
+// HandToModel says that a model chooses what this request reads and writes. It cannot be trusted to declare its
+// sources, so its token is followed as an agent's is, whoever it belongs to.
+func (c *Caller) HandToModel() { c.withModel = true }
+
+func (c *Caller) followed() bool { return c.withModel || c.Agent() != "" }
+
 // Is reports whether the caller made something as asker. What an agent made for a person is the person's too;
 // what the person made is not the agent's.
 func (c *Caller) Is(asker labels.Asker) bool {
@@ -41,7 +47,7 @@ func pair(person, agent *view) *view {
 // traceAgent returns the statements that must precede the record of an agent's event: what its token has now
 // read and, when it acts for a person, an event in its own name.
 func (c *Caller) traceAgent(e audit.Event, epoch int64) ([]database.Statement, error) {
-	if c.Agent() == "" || e.Person == Operator {
+	if !c.followed() || e.Person == Operator {
 		return nil, nil
 	}
 	var statements []database.Statement
@@ -60,9 +66,9 @@ func (c *Caller) traceAgent(e audit.Event, epoch int64) ([]database.Statement, e
 }
 
 // TokenReads returns the items that have been disclosed under an agent's token, and the compartments that it
-// searched. Whatever the agent writes inherits from them. For a person there are none.
+// searched. Whatever the agent writes inherits from them. For a person there are none, short of HandToModel.
 func (c *Caller) TokenReads(ctx context.Context, q database.Querier) (items []uuid.UUID, scopes []labels.Label, err error) {
-	if c.Agent() == "" {
+	if !c.followed() {
 		return nil, nil, nil
 	}
 	rows, err := database.All[struct {

@@ -30,6 +30,7 @@ type Caller struct {
 	credential uuid.UUID // whose revocation ends the caller
 	lasting    bool      // the bearer is a service credential
 	expires    time.Time // zero for never
+	withModel  bool
 	head       Head
 	view       *view
 	once       *once

@@ -105,7 +105,7 @@ func (h *history) search(person string, c *oracle.Conversation, mode string, lim
 	var ok bool
 	if c == nil {
 		c = &oracle.Conversation{Asker: person}
-		r := h.read(now, person, "POST /v1/retrieve", body, statusOf(200, h.naming(person, scoped)...))
+		r := h.retrieveAfresh(now, person, body, statusOf(200, h.naming(person, scoped)...))
 		if reply, ok = r.JSON, r.Status == 200; ok {
 			c.ID, h.Conversations = reply.Str("conversation_id"), append(h.Conversations, c)
 		}

@@ -142,12 +142,17 @@ func marked(marker string) func(*oracle.Item) bool {
 func (h *history) read(now oracle.Moment, person, request string, body any, want int) apitest.Reply {
 	h.t.Helper()
 	r := h.call(person, request, body, want)
-	for _, marker := range markers.FindAllString(r.Body, -1) {
+	h.checkMarkers(now, person, request, r.Body)
+	return r
+}
+
+func (h *history) checkMarkers(now oracle.Moment, person, request, reply string) {
+	h.t.Helper()
+	for _, marker := range markers.FindAllString(reply, -1) {
 		if !slices.ContainsFunc(where(h.Items, marked(marker)), func(i *oracle.Item) bool { return now.Reads(person, i) }) {
-			h.fail("%s as %s leaks %s: %s", request, person, marker, r.Body)
+			h.fail("%s as %s leaks %s: %s", request, person, marker, reply)
 		}
 	}
-	return r
 }
 
 // pages follows a list to its end. request ends in "?" or "&".
