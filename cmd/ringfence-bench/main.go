@@ -20,6 +20,7 @@ type commands struct {
 	Search  searchCommand  `cmd:"" help:"Time filtered search against Postgres with pgvector."`
 	Turns   turnsCommand   `cmd:"" help:"Time storing and reloading turns against a plain HTTP handler."`
 	Walls   wallsCommand   `cmd:"" help:"Time screens, relabelling and erasure in a large store."`
+	Pages   pagesCommand   `cmd:"" help:"Time each web page in a large firm."`
 	Gate    gateCommand    `cmd:"" help:"Score the factual-use gate on matched cases, and time it."`
 	Acts    actsCommand    `cmd:"" help:"Score act checks against corrupted memory, and time them."`
 	Extract extractCommand `cmd:"" help:"Time reading PDFs against pdftotext, and growth with a file's size."`

@@ -19,7 +19,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 		c.Listen = orFreePort(c.Listen)
 	}
 	return c.serve(ctx, func(ctx context.Context, s *storage, url string) error {
-		return demo.Run(ctx, os.Stdout, s.directory, url)
+		return demo.Run(ctx, os.Stdout, s.directory, url, c.pages)
 	})
 }
 

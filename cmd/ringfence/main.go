@@ -17,6 +17,7 @@ type commands struct {
 		Create tenantCreateCommand `cmd:"" help:"Make a tenant and its first admin. Works while serve runs."`
 	} `cmd:"" help:"Keep tenants: the firms or sets that share this deployment."`
 	Token tokenCommand  `cmd:"" help:"Print a bearer token for a person."`
+	Link  linkCommand   `cmd:"" help:"Print a link that signs a person in to the pages, once."`
 	Walls wallsCommands `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
 	credentialCommands
 	loaderCommands

@@ -23,6 +23,7 @@ import (
 type serveCommand struct {
 	storageFlags
 	oidcFlags
+	webFlags
 	Listen          string                `default:"${address}" placeholder:"ADDR" help:"Address to listen on (default: ${default}). \":PORT\" is loopback; name 0.0.0.0 for every interface."`
 	Embedder        string                `default:"all-MiniLM-L6-v2" placeholder:"MODEL" help:"${default} (downloaded on first use), a model folder, the URL of an OpenAI-compatible endpoint, or none."`
 	EmbedderModel   string                `placeholder:"NAME" help:"The model to ask the endpoint for."`
@@ -47,7 +48,7 @@ func (c *serveCommand) embedder() embed.Config {
 // Validate runs before anything is started.
 func (c *serveCommand) Validate() (err error) {
 	c.writer, err = answer.NewModel(answer.ModelConfig{URL: c.ModelURL, Name: c.Model, APIKey: c.ModelKey, Ceiling: c.ModelCeiling, Patience: c.ModelTimeout})
-	switch {
+	switch err = cmp.Or(err, c.check(c.OIDCIssuer)); {
 	case err != nil:
 		return err
 	case c.Embedder == noEmbedder:
@@ -84,8 +85,8 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 		loaded := make(chan struct{})
 		library := retrieval.New(s.pool, log)
 		server := &http.Server{
-			Handler: api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews, Model: c.writer, OpenWebUISecret: c.OpenWebuiSecret,
-				Log: log, Ready: loaded}),
+			Handler: c.withPages(api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews, Model: c.writer, OpenWebUISecret: c.OpenWebuiSecret,
+				Log: log, Ready: loaded})),
 			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		}

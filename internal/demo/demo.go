@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,13 +13,14 @@ import (
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/refusal"
+	"github.com/ringfence/ringfence/web"
 )
 
 const tokenLife = 24 * time.Hour
 
 // Run plays the scenes against the server at url. Each run has a tenant of its own, so nothing that was
 // done to an earlier one can change it, and nothing is deleted.
-func Run(ctx context.Context, out io.Writer, directory *compartments.Directory, url string) error {
+func Run(ctx context.Context, out io.Writer, directory *compartments.Directory, url string, pages *web.Pages) error {
 	tenant, err := newTenant(ctx, directory)
 	if err != nil {
 		return err
@@ -30,7 +32,7 @@ func Run(ctx context.Context, out io.Writer, directory *compartments.Directory, 
 		s.print(fmt.Sprintf("\n%d. %s\n\n", i+1, scene.title))
 		scene.play(s)
 	}
-	s.invite()
+	s.invite(pages)
 	if s.err != nil {
 		return fmt.Errorf("the demo stopped: %w", s.err)
 	}
@@ -46,7 +48,15 @@ func newTenant(ctx context.Context, directory *compartments.Directory) (string, 
 	}
 }
 
-func (s *stage) invite() {
+// invite prints a first API call, and a link to the pages, on which whoever uses it can become any of the cast.
+func (s *stage) invite(pages *web.Pages) {
+	var cast []compartments.Named
+	for _, p := range []person{ann, bob, cara, clerk} {
+		cast = append(cast, compartments.Named{ID: p.id, Name: p.name})
+	}
+	pages.OfferSwitch(s.tenant, cast)
+	link, err := s.directory.IssueLink(s.ctx, s.tenant, ann.id, tokenLife)
+	s.err = cmp.Or(s.err, err)
 	s.print(fmt.Sprintf(`
 The server is still running at %[1]s, and Ctrl-C stops it. This run's tenant
 is %[2]q, and %[1]s/openapi.json lists the routes. To search as %[3]s:
@@ -56,5 +66,9 @@ curl -sS %[1]s/v1/retrieve \
   -H 'Content-Type: application/json' \
   -d '{"query": "deliberate concealment", "limit": 2}'
 
-`, s.url, s.tenant, ann.name, s.as(ann).Token))
+Open this link, which works once, to see the pages as each of these people:
+
+%[5]s
+
+`, s.url, s.tenant, ann.name, s.as(ann).Token, web.Link(s.url, link.Secret)))
 }

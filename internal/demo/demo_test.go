@@ -8,14 +8,16 @@ import (
 
 	"github.com/ringfence/ringfence/internal/apitest"
 	"github.com/ringfence/ringfence/internal/pgtest"
+	"github.com/ringfence/ringfence/web"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func TestDemoClaimsOnlyWhatHappened(t *testing.T) {
 	server := apitest.Start(t, apitest.Options{})
+	pages := web.New(server.API, web.Options{})
 	var out strings.Builder
-	if err := Run(t.Context(), &out, server.Directory, server.URL); err != nil || !strings.Contains(out.String(), "withheld") {
+	if err := Run(t.Context(), &out, server.Directory, server.URL, pages); err != nil || !strings.Contains(out.String(), "withheld") {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 
@@ -26,7 +28,7 @@ func TestDemoClaimsOnlyWhatHappened(t *testing.T) {
 	}))
 	defer losesScreens.Close()
 	out.Reset()
-	err := Run(t.Context(), &out, server.Directory, losesScreens.URL)
+	err := Run(t.Context(), &out, server.Directory, losesScreens.URL, pages)
 	if err == nil || !strings.Contains(err.Error(), "withheld") || strings.Contains(out.String(), "withheld") {
 		t.Errorf("with a screen that did nothing: %v\n%s", err, &out)
 	}

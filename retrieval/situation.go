@@ -1,0 +1,120 @@
+package retrieval
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/audit"
+	"github.com/ringfence/ringfence/internal/database"
+)
+
+// askerName is the column that names the asker of "conversations c".
+const askerName = `coalesce((select nullif(name, '') from people where tenant = c.tenant and id = c.asker), c.asker)`
+
+// Heading is a conversation with its asker's name.
+type Heading struct {
+	Conversation
+	AskerName string
+}
+
+// Situation is what the caller can do next in a conversation. It holds no content.
+type Situation struct {
+	Heading
+	Mine bool
+	// Sealed is set only for the asker.
+	Sealed bool
+	// CarryOn is the last turn that the caller can read, if there is one.
+	CarryOn uuid.UUID
+	// LastPage is the cursor of the last page of turns, at database.MaxPage a page.
+	LastPage string
+}
+
+type headingRow struct {
+	conversationRow
+	AskerName, Title string
+}
+
+// Situation says where the caller stands in a conversation.
+func (l *Library) Situation(ctx context.Context, c *compartments.Caller, id string) (s Situation, err error) {
+	err = c.Attempt(ctx, "conversation.reload", func() error {
+		found, err := query[headingRow](ctx, l, l.pool, c, `select `+conversationColumns+`, `+askerName+`, '' from conversations c`+withFirstTurn+
+			`where c.tenant = $1 and c.id = $2`, parseID(id))
+		r, missing := l.seen(c, column(found, func(h headingRow) conversationRow { return h.conversationRow }))
+		if err := cmp.Or(err, missing); err != nil {
+			return err
+		}
+		s = Situation{Heading: Heading{r.view(c), found[0].AskerName}, Mine: r.isOf(c)}
+		turns, err := query[record](ctx, l, l.pool, c, `select `+recordColumns+` from items i where i.tenant = $1 and i.conversation = $2 order by i.position`, r.ID)
+		if err != nil {
+			return err
+		}
+		readable := slices.DeleteFunc(slices.Clone(turns), func(t record) bool { return !l.reads(c, t.Wall) })
+		if len(readable) > 0 {
+			s.CarryOn = readable[len(readable)-1].ID
+		}
+		if s.Mine {
+			t, err := l.thread(ctx, c, r.ID, nil)
+			if err != nil {
+				return err
+			}
+			s.Sealed = l.sealed(c, t)
+		} else {
+			turns = readable
+		}
+		if before := (len(turns) - 1) / database.MaxPage * database.MaxPage; before > 0 {
+			s.LastPage = *database.Cut(turns, before, func(record) string { return strconv.Itoa(before - 1) }).NextCursor
+		}
+		return nil
+	})
+	return s, err
+}
+
+// Headings lists conversations that have a turn, newest first: the caller's own, or those that others have
+// shared with them. It leaves out the conversations that searches open and never use.
+func (l *Library) Headings(ctx context.Context, c *compartments.Caller, own bool, paging database.Paging) (page database.Page[Heading], err error) {
+	limit, start, err := paging.Before()
+	if err != nil {
+		return page, err
+	}
+	whose := `c.shared and c.asker <> $2`
+	if own {
+		whose = `c.asker = $2`
+	}
+	moment := func(r headingRow) database.Moment { return database.Moment{At: r.CreatedAt, ID: r.ID} }
+	err = c.Attempt(ctx, "conversation.list", func() error {
+		var kept []headingRow
+		for before, step := start, limit+1; len(kept) <= limit; step = min(4*step, 5000) {
+			rows, err := query[headingRow](ctx, l, l.pool, c, `select `+conversationColumns+`, `+askerName+`,
+				coalesce((select left(title, 200) from contents where item = f.seq), '') from conversations c`+withFirstTurn+`where c.tenant = $1 and `+whose+`
+				and f.id is not null and (c.created_at, c.id) < ($3, $4) order by c.created_at desc, c.id desc limit $5`, c.ID(), before.At, before.ID, step)
+			if err != nil {
+				return err
+			}
+			more := len(rows) == step
+			if more {
+				before = moment(rows[step-1])
+			}
+			if kept = append(kept, slices.DeleteFunc(rows, func(r headingRow) bool { return !l.sees(c, r.conversationRow) })...); !more {
+				break
+			}
+		}
+		cut := database.Cut(kept, limit, func(r headingRow) string { return moment(r).Key() })
+		page = database.Page[Heading]{NextCursor: cut.NextCursor}
+		shown := audit.Event{Outcome: audit.Disclosed}
+		for _, r := range cut.Items {
+			h := Heading{r.view(c), r.AskerName}
+			if l.reads(c, r.FirstWall) {
+				h.Title = r.Title
+				shown.Add(r.First, r.FirstWall)
+			}
+			page.Items = append(page.Items, h)
+		}
+		return c.Record(ctx, shown, database.Statement{})
+	})
+	return page, err
+}
