@@ -12,7 +12,7 @@ import (
 	"github.com/ringfence/ringfence/labels"
 )
 
-// Named is a person, key or compartment. One with no name has its id for one.
+// Named is a person, key or compartment. One with no name has its id for one, and namesakes have theirs added.
 type Named struct{ ID, Name string }
 
 // Names is a list in order of name.
@@ -23,8 +23,15 @@ type Names struct {
 
 func newNames(all []Named) Names {
 	n := Names{All: all, byID: make(map[string]string, len(all))}
+	bearers := make(map[string]int, len(all))
 	for i, one := range all {
 		all[i].Name = cmp.Or(one.Name, one.ID)
+		bearers[all[i].Name]++
+	}
+	for i, one := range all {
+		if bearers[one.Name] > 1 { // or a clerk could screen the wrong one
+			all[i].Name += " (" + one.ID + ")"
+		}
 		n.byID[one.ID] = all[i].Name
 	}
 	slices.SortFunc(all, func(a, b Named) int { return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.ID, b.ID)) })
@@ -41,6 +48,8 @@ func (n Names) Of(id string) string { return cmp.Or(n.byID[id], id) }
 type Outline struct {
 	// People is everyone for those who keep or review walls, and otherwise the caller alone.
 	People Names
+	// Records has the same people by id.
+	Records map[string]Person
 	// Keys is all of them for an admin or reviewer, and otherwise those that the caller holds.
 	Keys Names
 	// Compartments is those that the caller is cleared for, manages or oversees.
@@ -55,14 +64,18 @@ func (c *Caller) Outline(ctx context.Context) (*Outline, error) {
 	if known, ok := c.Memo().Load(memoKey{}); ok {
 		return known.(*Outline), nil
 	}
-	o := &Outline{Me: c.Me(), KeepsWalls: c.seesPeople() == nil}
+	o := &Outline{Records: map[string]Person{}, Me: c.Me(), KeepsWalls: c.seesPeople() == nil}
+	var records []Person
 	var people, keys, seen []Named
 	err := c.Load(ctx, func(b *pgx.Batch) {
-		database.Into(b.Queue(`select id, name from people where tenant = $1 and ($2 or id = $3)`, c.tenant.id, o.KeepsWalls, c.person), &people)
+		database.Into(b.Queue(`select `+personColumns+` from people where tenant = $1 and ($2 or id = $3)`, c.tenant.id, o.KeepsWalls, c.person), &records)
 		database.Into(b.Queue(`select id, name from keys where tenant = $1 and ($2 or id = any($3))`, c.tenant.id, c.oversees() == nil, o.Me.Keys), &keys)
 	})
 	if err != nil {
 		return nil, err
+	}
+	for _, p := range records {
+		o.Records[p.ID], people = p, append(people, Named{p.ID, p.Name})
 	}
 	for id := range c.view.chart {
 		if found, ok := c.sight(id); ok {

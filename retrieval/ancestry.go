@@ -112,10 +112,8 @@ func (l *Library) ancestry(ctx context.Context, c *compartments.Caller, id uuid.
 	all := l.contributions(c, item, nodes)
 	kept := map[int64]bool{item.Seq: true}
 	for i, n := range nodes {
-		if all[i].SetsClassification || all[i].AddsCompartment || all[i].NarrowsOwners {
-			if len(kept) < maxAncestors {
-				kept[n.Seq] = true
-			}
+		if decides := all[i].SetsClassification || all[i].AddsCompartment || all[i].NarrowsOwners; decides && len(kept) < maxAncestors {
+			kept[n.Seq] = true
 		}
 	}
 	for _, seq := range seqs[:min(len(seqs), maxAncestors)] { // the query finds the nearest first

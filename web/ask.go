@@ -19,10 +19,7 @@ func (p *Pages) askRoutes() {
 	p.handle("GET /conversations/{id}/sharing", func(v *visit) error { return v.showConversation("sharing") })
 	p.handle("POST /conversations/{id}/sharing", func(v *visit) error {
 		shared, err := p.api.Library.Share(v.ctx, v.c, v.id(), retrieval.Sharing{Shared: new(v.ticked("shared"))})
-		if err != nil {
-			return err
-		}
-		return v.redirect("/conversations/" + shared.ID.String())
+		return v.then("/conversations/"+shared.ID.String(), err)
 	})
 	p.handle("GET /turns/{id}", func(v *visit) error { return v.showTurn("turn") })
 	p.handle("GET /turns/{id}/continue", func(v *visit) error { return v.showTurn("continue") })
@@ -48,7 +45,7 @@ func (v *visit) ask() error {
 	if v.bad != nil {
 		return v.bad
 	}
-	var conversation retrieval.Conversation
+	conversation := retrieval.Conversation{Asker: v.Me.ID}
 	var err error
 	switch {
 	case q.ConversationID != "":
@@ -64,7 +61,7 @@ func (v *visit) ask() error {
 	}
 	if v.streams() {
 		v.api.SendEvents(v.w, v.r, func(send func(string, any) error) error {
-			address, err := v.answer(q, conversation.Shared, send)
+			address, err := v.answer(q, conversation, send)
 			if err != nil {
 				return plainly(err)
 			}
@@ -72,20 +69,16 @@ func (v *visit) ask() error {
 		})
 		return nil
 	}
-	address, err := v.answer(q, conversation.Shared, func(string, any) error { return nil })
-	if err != nil {
-		return err
-	}
-	return v.redirect(address)
+	return v.then(v.answer(q, conversation, func(string, any) error { return nil }))
 }
 
 // answer returns the address of the stored turn. One that was cut short is stored too, and says so itself.
-func (v *visit) answer(q answer.Question, shared bool, send func(event string, data any) error) (string, error) {
+func (v *visit) answer(q answer.Question, in retrieval.Conversation, send func(event string, data any) error) (string, error) {
 	var conversation string
 	turn, err := v.api.Answerer().Ask(v.ctx, v.c, q, &answer.Listener{
 		Begin: func(o retrieval.Outlook) error {
 			conversation = o.ConversationID.String()
-			return send("label", v.turnBadge(o.Label, o.Notice, shared))
+			return send("label", v.turnBadge(o.Label, o.Notice, in))
 		},
 		Text: func(text string) error { return send("delta", text) },
 	})
@@ -108,11 +101,11 @@ type shownTurn struct {
 	Audience string
 }
 
-func (v *visit) shownTurn(t retrieval.Turn, shared bool) shownTurn {
+func (v *visit) shownTurn(t retrieval.Turn, in retrieval.Conversation) shownTurn {
 	if t.TurnContent == nil {
 		return shownTurn{Turn: t}
 	}
-	return shownTurn{t, v.turnBadge(t.Label, t.Notice, shared), capital(v.audience(t.Label))}
+	return shownTurn{t, v.turnBadge(t.Label, t.Notice, in), capital(v.audience(t.Label))}
 }
 
 func (t shownTurn) citations() []retrieval.Citation {
@@ -174,7 +167,7 @@ func (v *visit) showConversation(page string) error {
 	turns := make([]shownTurn, len(transcript.Turns))
 	var matter labels.Compartment // of the next question, unless the asker says otherwise
 	for i, t := range transcript.Turns {
-		if turns[i] = v.shownTurn(t, s.Shared); t.TurnContent != nil {
+		if turns[i] = v.shownTurn(t, s.Conversation); t.TurnContent != nil {
 			matter = matterOf(t)
 		}
 	}
@@ -200,7 +193,7 @@ func (v *visit) showTurn(page string) error {
 	if err != nil {
 		return err
 	}
-	d := data{"Turn": v.shownTurn(turn, s.Shared), "Conversation": s.ID, "Shared": s.Shared, "Matter": matterOf(turn)}
+	d := data{"Turn": v.shownTurn(turn, s.Conversation), "Conversation": s.ID, "Matter": matterOf(turn)}
 	if page == "turn" {
 		ancestry, err := v.api.Library.Ancestry(v.ctx, v.c, v.id())
 		if err != nil {

@@ -37,6 +37,10 @@ func TestLabelsAndSharingInWords(t *testing.T) {
 	s.visitor("dev").get("/review/lineage?item="+last).has("Makes it privileged").lacks("advice on", "standstill")
 	ann.get("/review/lineage?item=" + last).is(http.StatusForbidden)
 
+	forBob := s.ann.OK("POST /v1/conversations", JSON{"shared": true}).Str("id")
+	s.ann.OK("POST /v1/conversations/"+forBob+"/turns", JSON{"question": "For Bob", "label": JSON{"owners": []string{"person:bob"}}})
+	bob.get("/conversations/" + forBob).has("Only you and its asker")
+
 	ann.post(path + "/sharing").has("Private to you")
 	bob.get(path).is(http.StatusNotFound)
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ringfence/ringfence/compartments"
-	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/retrieval"
 )
 
@@ -32,10 +31,7 @@ func (v *visit) changeWalls() error {
 		return v.bad
 	}
 	if v.ticked("apply") {
-		if err := ch.apply(); err != nil {
-			return err
-		}
-		return v.redirect(cmp.Or(ch.Then, ch.Back))
+		return v.then(cmp.Or(ch.Then, ch.Back), ch.apply())
 	}
 	d := data{"Change": ch}
 	if v.Has(compartments.Admin) {
@@ -162,7 +158,7 @@ func (v *visit) readItemChange(ch *change, verb, id string) {
 		ch.RestoreItem, ch.Words = &retrieval.Restoration{ID: id}, "Restore this item?"
 		ch.apply = func() error { return errorOf(library.Restore(v.ctx, v.c, id)) }
 	default:
-		v.bad = refusal.Bad("change", "is not one that can be made here")
+		v.refuse("change", "is not one that can be made here")
 	}
 }
 

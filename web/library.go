@@ -33,10 +33,7 @@ func (p *Pages) libraryRoutes() {
 		return v.download("application/octet-stream", original.Name, original.Write)
 	})
 	p.handle("POST /items/{id}/confirmation", func(v *visit) error {
-		if _, err := p.api.Library.Confirm(v.ctx, v.c, v.id()); err != nil {
-			return err
-		}
-		return v.redirect("/items/" + v.id())
+		return v.then("/items/"+v.id(), errorOf(p.api.Library.Confirm(v.ctx, v.c, v.id())))
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 // The measures of a lineage drawing, in pixels.
 const (
 	boxWidth, boxHeight = 290, 54
-	columnGap, rowGap   = 110, 18
+	columnGap, rowGap   = 90, 18
 	margin              = 2
 	// loop is how far an arrow between two boxes of one column swings out.
 	loop = 44
@@ -99,7 +99,7 @@ func (v *visit) effects(a retrieval.Ancestor) (effects []string) {
 	}
 	switch {
 	case a.AddsCompartment && a.Notice != nil:
-		effects = append(effects, "Was asked in a further matter.")
+		effects = append(effects, "Drew on a further matter when it was stored.")
 	case a.AddsCompartment:
 		effects = append(effects, "Brings in "+v.Matter(a.Label.Compartment)+".")
 	}

@@ -122,8 +122,12 @@ func (v *visit) Section() string {
 	return cmp.Or(map[string]string{"": "ask", "conversations": "ask", "turns": "ask", "items": "library"}[first], first)
 }
 
-// Path is the page's address without its query.
-func (v *visit) Path() string { return v.r.URL.Path }
+// Tab is the address of the list that the page belongs to, or else its own.
+func (v *visit) Tab() string {
+	lists := map[string]string{"/walls/matter": "/walls/matters", "/walls/person": "/walls/people", "/walls/key": "/walls/keys", "/walls/erasure/{id}": "/walls/erasure"}
+	route := chi.RouteContext(v.ctx).RoutePattern()
+	return cmp.Or(lists[route], route)
+}
 
 // Here is an address that brings this page back, or the nearest that can be opened again.
 func (v *visit) Here() string {

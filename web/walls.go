@@ -17,14 +17,18 @@ func (p *Pages) wallRoutes() {
 	p.handle("GET /walls", (*visit).gridPage)
 	p.handle("GET /walls/matters", func(v *visit) error {
 		kept := slices.DeleteFunc(slices.Clone(v.Compartments.All), func(n compartments.Named) bool { return !v.c.Keeps(labels.Compartment(n.ID)) })
-		return showNames(v, "matters", kept, func(id string) (compartments.Compartment, error) { return v.c.Compartment(v.ctx, id) })
+		w := v.window("name", kept, namesAPage)
+		rows := make([]compartments.Compartment, len(w.Names))
+		for i, n := range w.Names {
+			var err error
+			if rows[i], err = v.c.Compartment(v.ctx, n.ID); err != nil {
+				return err
+			}
+		}
+		return v.show("matters", data{"Window": w, "Rows": rows})
 	})
-	p.handle("GET /walls/people", func(v *visit) error {
-		return showNames(v, "people", v.People.All, func(id string) (compartments.Person, error) { return v.c.Person(v.ctx, id) })
-	})
-	p.handle("GET /walls/keys", func(v *visit) error {
-		return showNames(v, "keys", v.Keys.All, func(id string) (string, error) { return id, nil })
-	})
+	p.handle("GET /walls/people", func(v *visit) error { return v.show("people", v.window("name", v.People.All, namesAPage)) })
+	p.handle("GET /walls/keys", func(v *visit) error { return v.show("keys", v.window("name", v.Keys.All, namesAPage)) })
 	p.handle("GET /walls/matter", (*visit).matterPage)
 	p.handle("GET /walls/person", (*visit).personPage)
 	p.handle("GET /walls/key", (*visit).keyPage)
@@ -43,6 +47,8 @@ func (p *Pages) wallRoutes() {
 		return v.download(format.MediaType(), "walls."+string(format), write)
 	})
 }
+
+const namesAPage = 50
 
 // A window is one page of a list of names, after a filter.
 type window struct {
@@ -69,18 +75,6 @@ func (w window) ids() []string {
 		ids[i] = n.ID
 	}
 	return ids
-}
-
-// showNames shows one page of a list, with the details of each entry.
-func showNames[T any](v *visit, page string, all []compartments.Named, details func(id string) (T, error)) (err error) {
-	w := v.window("name", all, 50)
-	rows := make([]T, len(w.Names))
-	for i, n := range w.Names {
-		if rows[i], err = details(n.ID); err != nil {
-			return err
-		}
-	}
-	return v.show(page, data{"Window": w, "Rows": rows})
 }
 
 func (v *visit) gridPage() error {
@@ -130,12 +124,6 @@ func (v *visit) matterPage() error {
 	return v.show("matter", d)
 }
 
-// A footing is where one person stands with one matter.
-type footing struct {
-	compartments.Named
-	Bar compartments.Bar
-}
-
 func (v *visit) personPage() error {
 	if v.Get("id") == "" {
 		return v.show("person", data{"Person": compartments.Person{Active: true, Classification: labels.Confidential}})
@@ -151,14 +139,18 @@ func (v *visit) personPage() error {
 		if err != nil {
 			return err
 		}
-		var footings []footing
-		for i, bar := range grid[0] {
-			if bar != compartments.NoClearance {
-				footings = append(footings, footing{all.Names[i], bar})
+		var barred, cleared []compartments.Named
+		bars := map[string]compartments.Bar{}
+		for i, n := range all.Names {
+			switch bars[n.ID] = grid[0][i]; bars[n.ID] {
+			case compartments.NoClearance:
+			case compartments.Screened, compartments.OpposingSide:
+				barred = append(barred, n)
+			default:
+				cleared = append(cleared, n)
 			}
 		}
-		slices.SortStableFunc(footings, func(a, b footing) int { return cmp.Compare(b.Bar, a.Bar) })
-		d["Footings"] = footings
+		d["Matters"], d["Bars"] = v.window("name", append(barred, cleared...), namesAPage), bars
 	}
 	return v.show("person", d)
 }

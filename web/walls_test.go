@@ -22,6 +22,9 @@ func TestChangesWaitForTheirPreview(t *testing.T) {
 	dev.get("/walls?people=bob").has("Bob (fictional) ScreenedCleared").lacks("Cara")
 
 	change("change", "person.put", "id", "e/f&g", "new", "yes", "name", "Efe", "classification", "privileged", "active", "on", "role", "loader").has("Efe", "Reads up to privileged")
+	change("change", "person.put", "id", "ann2", "new", "yes", "name", "Ann (fictional)")
+	dev.get("/walls/matter?id=ashdown").has("Ann (fictional) (ann)", "Ann (fictional) (ann2)")
+	dev.get("/walls/person?id=bob").has(ashdown + " Screened")
 	change("change", "key.put", "id", "tax", "new", "yes", "name", "Tax group")
 	change("change", "holder.put", "id", "tax", "person", "e/f&g", "until", "2099-12-31").has("Efe", "Until 1 Jan 2100, 00:00 UTC")
 	change("change", "compartment.put", "id", "brightwell", "dispute", "cold", "side", "claimant", "managers", "cara\r\n")
@@ -61,7 +64,7 @@ func TestImportAndErasure(t *testing.T) {
 	dev.post("/walls/erasure", "matter", "ashdown").has("A legal hold is in the way: costs").lacks("Erase for good")
 	dev.post("/walls/hold/release", "id", "costs", "reason", "Settled")
 	dev.post("/walls/erasure", "confirm", "erase").is(http.StatusUnprocessableEntity)
-	dryRun := dev.post("/walls/erasure", "matter", "ashdown").has("would destroy 1 document, 0 notes and 1 answer")
+	dryRun := dev.post("/walls/erasure", "matter", "ashdown").has("would destroy 1 document and 1 answer")
 	dev.confirm(dryRun, "confirm", "yes").has("nothing has been erased")
 	cara.get(advice).has(adviceText)
 	dev.confirm(dryRun, "confirm", "erase").has("Receipt for an erasure", "destroyed 1 document")

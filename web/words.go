@@ -16,6 +16,7 @@ import (
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/terminal"
 	"github.com/ringfence/ringfence/labels"
+	"github.com/ringfence/ringfence/retrieval"
 	"github.com/ringfence/ringfence/retrieval/review"
 )
 
@@ -24,6 +25,7 @@ var phrases = template.FuncMap{
 	"day":     func(at time.Time) string { return at.UTC().Format("2 Jan 2006") },
 	"short":   short,
 	"options": options,
+	"tally":   tally,
 	"count":   terminal.Count,
 	"clip":    clip,
 	"cap":     capital,
@@ -81,6 +83,17 @@ func series(words []string) string {
 		return strings.Join(words, "")
 	}
 	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}
+
+// tally counts items, and leaves out the kinds of which there are none.
+func tally(documents, notes, turns int) string {
+	var counts []string
+	for i, n := range []int{documents, notes, turns} {
+		if n > 0 {
+			counts = append(counts, terminal.Count(n, []string{"document", "note", "answer"}[i]))
+		}
+	}
+	return cmp.Or(series(counts), "nothing")
 }
 
 // Matter names a compartment.
@@ -153,19 +166,31 @@ func (v *visit) Badge(l labels.Label, notice *labels.Notice) badge {
 	b := badge{Classification: capital(l.Classification), Matter: v.Matter(l.Compartment), Who: capital(v.audience(l)), Alone: v.onlyMine(l) || notice != nil}
 	if notice != nil {
 		b.Who, b.Why = "Only you", fmt.Sprintf("it drew on %d matters", notice.Count)
+		b.Matter += " and " + terminal.Count(notice.Count-1, "other")
 	}
 	return b
 }
 
-// turnBadge is Badge for a turn, with the main reason for its label.
-func (v *visit) turnBadge(l labels.Label, notice *labels.Notice, shared bool) badge {
+// ItemBadge is Badge for a stored item. A note's author can read it without being an owner.
+func (v *visit) ItemBadge(item retrieval.Item) badge {
+	b := v.Badge(item.Label, item.Notice)
+	if b.Alone && item.Kind == retrieval.Note && item.Author != v.Me.ID {
+		b.Who = "Only you and its author"
+	}
+	return b
+}
+
+// turnBadge is Badge for a turn of a conversation, with the main reason for its label.
+func (v *visit) turnBadge(l labels.Label, notice *labels.Notice, in retrieval.Conversation) badge {
 	b := v.Badge(l, notice)
 	switch {
 	case notice != nil:
 		b.Why = fmt.Sprintf("this answer drew on %d matters", notice.Count)
+	case b.Alone && in.Asker != v.Me.ID:
+		b.Who, b.Why = "Only you and its asker", "you are the one owner of this answer"
 	case b.Alone:
 		b.Why = "this answer has no source, or its sources have no other owner in common"
-	case !shared:
+	case !in.Shared:
 		b.Who, b.Why = "Only you", "not shared. Sharing would open it to "+v.audience(l)
 	case !isEveryones(l):
 		b.Why = "they own everything that this answer drew on"
