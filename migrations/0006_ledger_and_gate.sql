@@ -89,9 +89,9 @@ create table origins (
     primary key (tenant, id)
 );
 
--- A claim is content, and goes when its item's content does.
+-- A claim is content, and erasure deletes it.
 create table claims (
-    item         bigint primary key references contents on delete cascade,
+    item         bigint primary key,
     claim        jsonb not null,
     supersedes   bigint,
     confirmed_at timestamptz

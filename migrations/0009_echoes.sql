@@ -5,7 +5,7 @@
 create table echoes (
     key      bytea,
     item     bigint,
-    question bigint references contents on delete cascade,
+    question boolean not null,
     primary key (key, item)
 );
-create index on echoes (question) where question is not null;
+create index on echoes (item) where question;

@@ -35,10 +35,10 @@ func echo(c *compartments.Caller, part, text string) []byte {
 
 func storeEchoes(tx *compartments.Tx, c *compartments.Caller, e *entry) {
 	if strings.TrimSpace(e.text) != "" {
-		tx.Queue(`insert into echoes values ($1, $2)`, echo(c, "answer", e.text), e.seq)
+		tx.Queue(`insert into echoes values ($1, $2, false)`, echo(c, "answer", e.text), e.seq)
 	}
 	if e.answering != nil { // the front end may have been sent only part of the answer
-		tx.Queue(`insert into echoes values ($1, $2, $2)`, echo(c, "question", e.title), e.seq)
+		tx.Queue(`insert into echoes values ($1, $2, true)`, echo(c, "question", e.title), e.seq)
 	}
 }
 

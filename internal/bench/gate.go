@@ -62,6 +62,9 @@ func alternate(addr string, d time.Duration, systems []string, call func(w *Wire
 	return rows, nil
 }
 
+// emptyServerBytes sizes Postgres for a benchmark that starts from nothing.
+const emptyServerBytes = 256 << 20
+
 // onEmptyServer runs fn on a new server with no embedder, with its tenant's admin.
 func (s *Setup) onEmptyServer(ctx context.Context, fn func(server *Server, admin Client) error, flags ...string) (err error) {
 	scratch, err := s.Scratch(ctx)
@@ -69,7 +72,7 @@ func (s *Setup) onEmptyServer(ctx context.Context, fn func(server *Server, admin
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	server, err := s.Serve(ctx, filepath.Join(scratch, ours), postgresFor("", 256<<20), append([]string{"--embedder", "none"}, flags...)...)
+	server, err := s.Serve(ctx, filepath.Join(scratch, ours), postgresFor("", emptyServerBytes), append([]string{"--embedder", "none"}, flags...)...)
 	if err != nil {
 		return err
 	}

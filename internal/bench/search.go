@@ -68,25 +68,10 @@ func (s Search) Run(ctx context.Context) ([]SearchRow, error) {
 	if err := checkLoad(s.Clients, s.Duration); err != nil {
 		return nil, err
 	}
-	bin, err := peer.Find(ctx, s.PeerBin)
-	if err != nil && (s.PeerBin != "" || slices.Contains(s.Systems, theirs)) {
-		return nil, err
-	}
-	s.PeerBin = bin
-	text, err := corpus.Open(s.Corpus, s.Cache)
+	err := s.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
-	vectors, err := text.Embed(ctx, max(s.Passages, 0), s.Progress)
-	if err != nil {
-		return nil, err
-	}
-	if s.firm, err = corpus.NewFirm(text, vectors, s.Passages, s.Seed); err != nil {
-		return nil, err
-	}
-	s.say("%d passages in %d matters: %d real, each embedded from its first %d words, and %d recombined from pairs of those.\nKept in %s.",
-		s.Passages, corpus.Matters, s.firm.Real(), corpus.EmbeddedWords, s.Passages-s.firm.Real(), s.firm.Cache())
-
 	var rows []SearchRow
 	if slices.Contains(s.Systems, theirs) {
 		if rows, err = s.timePeer(ctx); err != nil {
@@ -106,6 +91,29 @@ func (s Search) Run(ctx context.Context) ([]SearchRow, error) {
 		return nil, err
 	}
 	return compare(ourRows, rows), nil
+}
+
+// prepare finds the peer and makes the workload.
+func (s *Search) prepare(ctx context.Context) error {
+	bin, err := peer.Find(ctx, s.PeerBin)
+	if err != nil && (s.PeerBin != "" || slices.Contains(s.Systems, theirs)) {
+		return err
+	}
+	s.PeerBin = bin
+	text, err := corpus.Open(s.Corpus, s.Cache)
+	if err != nil {
+		return err
+	}
+	vectors, err := text.Embed(ctx, max(s.Passages, 0), s.Progress)
+	if err != nil {
+		return err
+	}
+	if s.firm, err = corpus.NewFirm(text, vectors, s.Passages, s.Seed); err != nil {
+		return err
+	}
+	s.say("%d passages in %d matters: %d real, each embedded from its first %d words, and %d recombined from pairs of those.\nKept in %s.",
+		s.Passages, corpus.Matters, s.firm.Real(), corpus.EmbeddedWords, s.Passages-s.firm.Real(), s.firm.Cache())
+	return nil
 }
 
 // compare puts the peer's rows after the row of ours that they answer.

@@ -85,8 +85,7 @@ func (s *Search) loadFirm(ctx context.Context, server *Server, source *vectorSou
 		return err
 	}
 	bar := corpus.Bar(s.Progress, "Loading Ringfence", s.Passages)
-	return Each(ctx, (s.Passages+batchSize-1)/batchSize, 2, func(ctx context.Context, batch int) error {
-		first, end := batch*batchSize, min((batch+1)*batchSize, s.Passages)
+	return s.inBatches(ctx, func(ctx context.Context, first, end int) error {
 		if err := source.store(ctx, as, first, end); err != nil {
 			return err
 		}

@@ -152,9 +152,10 @@ func (e *Eraser) destroy(ctx context.Context, tx *compartments.Tx, c *compartmen
 	for i, change := range changes {
 		seqs[i], event.Items, event.Walls = change.Seq, append(event.Items, change.ID), append(event.Walls, change.To.ID)
 	}
-	for _, table := range []string{"contents", "passages", "files"} {
+	for _, table := range []string{"contents", "passages", "files", "claims"} {
 		tx.Queue(`delete from `+table+` where item = any($1)`, seqs)
 	}
+	tx.Queue(`delete from echoes where question and item = any($1)`, seqs)
 	tx.Queue(`insert into erasures (tenant, `+summaryColumns+`, concerns, selected, derived)
 		values ($1, $2, $3, $4, $5, $6, coalesce($7::text[], '{}'), coalesce($8::bigint[], '{}'), coalesce($9::bigint[], '{}'))`,
 		c.Tenant(), p.ID, p.ErasedAt, p.ErasedBy, p.Reason, string(p.Compartment), p.Concerns, p.Selected, p.Derived)
