@@ -27,7 +27,7 @@ linters:
       require-specific: true
     # Imports point down: cmd, web, api, retrieval, compartments, labels,
     # migrations, internal. Tests, and the helpers for tests, benchmarks and
-    # the demo, may import anything.
+    # the commands that call a server, may import anything.
     depguard:
       rules:
         labels:
@@ -62,7 +62,7 @@ linters:
             - { pkg: github.com/ringfence/ringfence/compartments, desc: imports point down }
             - { pkg: github.com/ringfence/ringfence/labels, desc: imports point down }
         internal:
-          files: ["${config-path}/internal/**", "!$test", "!**/internal/bench/**", "!**/internal/demo/**", "!**/internal/*test/**"]
+          files: ["${config-path}/internal/**", "!$test", "!**/internal/bench/**", "!**/internal/demo/**", "!**/internal/ingest/**", "!**/internal/terminal/**", "!**/internal/*test/**"]
           deny:
             - { pkg: github.com/ringfence/ringfence/web, desc: imports point down }
             - { pkg: github.com/ringfence/ringfence/api, desc: imports point down }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ringfence/ringfence/labels" //nolint:depguard // pure rules, which import nothing
+	"github.com/ringfence/ringfence/labels"
 )
 
 // A file is one that the run will read.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/ringfence/ringfence/internal/client"
 	"github.com/ringfence/ringfence/internal/terminal"
-	"github.com/ringfence/ringfence/labels" //nolint:depguard // pure rules, which import nothing
+	"github.com/ringfence/ringfence/labels"
 )
 
 // inFlight is enough requests for the server to analyse some while it commits others.

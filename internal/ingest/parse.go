@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/ringfence/ringfence/labels" //nolint:depguard // pure rules, which import nothing
+	"github.com/ringfence/ringfence/labels"
 )
 
 // A document is one line, as it is sent.

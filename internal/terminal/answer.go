@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/ringfence/ringfence/labels" //nolint:depguard // pure rules, which import nothing
+	"github.com/ringfence/ringfence/labels"
 )
 
 // Answer writes one event of a streamed answer. Every line of the answer is marked, so none can pose as a label.

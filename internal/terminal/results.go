@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/ringfence/ringfence/labels" //nolint:depguard // pure rules, which import nothing
+	"github.com/ringfence/ringfence/labels"
 )
 
 // Results lays out the reply to a retrieval.
