@@ -41,6 +41,10 @@ func TestAResentHistoryIsMatchedToStoredTurns(t *testing.T) {
 	equal(t, "inherited", third.Get("label"), "map[classification:confidential compartment:a owners:[everyone]]")
 	equal(t, "history", mentions(m.Heard(), "Answer 1", "Answer 2", "Ringfence."), "[Answer 1 Answer 2]")
 
+	keyed := ann.Once("k")
+	once, stored := say(keyed, "costs", one, "again")
+	twice, replayed := say(keyed, "costs", one, "again")
+	equal(t, "a retry", []any{twice, replayed}, []any{once, stored})
 	_, edited := say(ann, "costs", one, "something else")
 	equal(t, "an edit forks", []any{edited["conversation_id"] != first["conversation_id"], edited.Get("label.compartment")}, "[true <nil>]")
 	_, altered := say(ann, "merits", "My own version of that answer.", "so?")

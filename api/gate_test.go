@@ -225,6 +225,7 @@ func TestBadClaimsAndUses(t *testing.T) {
 		"claim.kind": {"kind": "fact"}, "claim.modes[0]": {"modes": []string{"believe"}}, "claim.modes": {"modes": []string{}},
 		"claim.origin": {"origin": "trusted"}, "claim.trusted": {"trusted": true}, "claim.basis": {"basis": "vibes"},
 		"claim.valid_until": {"valid_from": fromNow(day), "valid_until": fromNow(-day)},
+		"claim.valid_from":  {"valid_from": "9999-12-31T23:59:59-05:00"},
 		"claim.grant_id":    {"hint": JSON{"holder": "ann", "actions": []string{"read"}}},
 	} {
 		equal(t, "field", ann.Refused(422, "POST /v1/items", JSON{"text": "zebrafish", "claim": claim}).Str("field"), field)

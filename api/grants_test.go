@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringfence/ringfence/compartments/token"
 	"github.com/ringfence/ringfence/internal/apitest"
 )
 
@@ -246,15 +245,6 @@ func TestOnlyAGrantorWritesTheLedgerAndNobodyRewritesIt(t *testing.T) {
 	}
 }
 
-func actingFor(t *testing.T, f *apitest.Firm, person apitest.Person, agent string) apitest.Person {
-	bearer, err := f.Directory.IssueToken(t.Context(), token.Identity{Tenant: f.Name, Person: person.ID, Agent: agent}, time.Hour)
-	if err != nil {
-		t.Fatal(err)
-	}
-	person.Token = bearer
-	return person
-}
-
 func TestAnAgentForAPersonReadsWhatEachMay(t *testing.T) {
 	f, ann, bob := chambers(t)
 	f.Root.OK("PUT /v1/people/bot", JSON{"classification": "confidential", "agent": true})
@@ -270,10 +260,10 @@ func TestAnAgentForAPersonReadsWhatEachMay(t *testing.T) {
 	bot.Add("pact in c", in("c"))
 	annsOwn, _ := ann.Ask("", "nothing")
 
-	pair := actingFor(t, f, ann, "bot")
+	pair := f.Acting("bot", ann.ID)
 	equal(t, "found", slices.Sorted(slices.Values(pair.Find("pact"))), slices.Sorted(slices.Values([]string{both, eachTheirOwnKey})))
 	pair.Refused(404, "GET /v1/conversations/"+annsOwn, nil)
-	actingFor(t, f, f.Root, "bot").Refused(403, "PUT /v1/keys/k", nil)
+	f.Acting("bot", f.Root.ID).Refused(403, "PUT /v1/keys/k", nil)
 
 	// It opens a new conversation and names no source, and still inherits all that it read.
 	conversation := pair.OK("POST /v1/conversations", nil).Str("id")
@@ -283,10 +273,35 @@ func TestAnAgentForAPersonReadsWhatEachMay(t *testing.T) {
 	note := pair.OK("POST /v1/items", JSON{"text": "n", "label": JSON{"classification": "public", "owners": []string{"everyone"}}})
 	equal(t, "note", note.Get("label"), "map[classification:confidential compartment:a owners:[person:ann person:bot]]")
 	bob.Refused(404, "GET /v1/items/"+note.Str("id"), nil)
-	actingFor(t, f, bob, "bot").Refused(404, "GET /v1/turns/"+turn.Str("id"), nil)
+	f.Acting("bot", bob.ID).Refused(404, "GET /v1/turns/"+turn.Str("id"), nil)
 
 	exposed := f.Person("rev", "reviewer").OK("GET /v1/reviews/exposure?item="+both, nil).Each("items", "person")
 	equal(t, "exposure names both", slices.Compact(slices.Sorted(slices.Values(exposed))), "[ann bot]")
 	f.Root.OK("PUT /v1/people/bot", JSON{"active": false})
 	pair.Refused(401, "GET /v1/me", nil)
+}
+
+func TestAnAgentCanCorrectAMemoryThatItHasRead(t *testing.T) {
+	a := newAshdown(t)
+	memory := remember(a.agent, "hearing on Monday", JSON{"subject": "hearing"})
+	for _, day := range []string{"Tuesday", "Wednesday"} {
+		equal(t, "it reads the last", a.agent.Find("hearing"), []string{memory})
+		memory = remember(a.agent, "hearing on "+day, JSON{"subject": "hearing", "supersedes": memory})
+	}
+	equal(t, "only the correction is found", a.partner.Find("hearing"), []string{memory})
+}
+
+func TestANoteWithNoSourceIsItsOwnRoot(t *testing.T) {
+	a := newAshdown(t)
+	a.agent.OK("POST /v1/retrieve", JSON{"query": "nothing", "compartment": "ashdown"})
+	equal(t, "the act", verdict(a.agent.OK("POST /v1/acts", send(a.filing, remember(a.agent, "anything", nil)))), "deny items_out_of_scope")
+}
+
+func TestABrokeredTokenNeitherActsNorWritesAsAnOrigin(t *testing.T) {
+	a := newAshdown(t)
+	a.grantor.OK("POST /v1/grants", JSON{"holder": "partner", "actions": []string{"sign"}})
+	a.Root.OK("PUT /v1/origins/register", JSON{"writers": []string{"partner"}})
+	brokered := a.Bearer(a.Person("front", "broker").OK("POST /v1/tokens", JSON{"person": "partner"}).Str("token"))
+	brokered.Refused(403, "POST /v1/acts", JSON{"action": "sign"})
+	brokered.Refused(403, "POST /v1/items", JSON{"text": "t", "claim": JSON{"origin": "register"}})
 }

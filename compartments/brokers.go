@@ -23,7 +23,8 @@ const (
 )
 
 // inPerson lists the actions whose whole worth is that the person did them, and not a broker in their name.
-var inPerson = []string{"act.confirmation", "claim.confirm"}
+// An agent that a broker has started for someone acts on its own grants, and can confirm nothing in any case.
+var inPerson = []string{"act.confirmation", "claim.confirm", "act.judge", "act.outcome", "act.readback"}
 
 // TokenRequest is a broker's request for a token.
 type TokenRequest struct {

@@ -67,6 +67,9 @@ func (c *Caller) Reads(w labels.Wall) bool { return c.Admission()(w) }
 // Cleared reports whether the caller is cleared for a compartment.
 func (c *Caller) Cleared(id labels.Compartment) bool { return c.view.reader.Cleared(id) }
 
+// Ceiling is the highest classification that the caller may read.
+func (c *Caller) Ceiling() labels.Classification { return c.view.reader.Ceiling }
+
 // Label is the label in force behind w.
 func (c *Caller) Label(w labels.Wall) labels.Label { return w.Label(c.view.chart.Sensitivity) }
 
@@ -129,7 +132,7 @@ func (c *Caller) Attempt(ctx context.Context, action string, op func() error) er
 }
 
 func (c *Caller) attempt(ctx context.Context, action string, exclusive bool, op func() error) error {
-	if c.broker != "" && slices.Contains(inPerson, action) {
+	if c.broker != "" && c.agent == "" && slices.Contains(inPerson, action) {
 		op = func() error { return refusal.Denied("a token from a broker confirms nothing; sign in yourself") }
 	}
 	if c.action != "" {

@@ -61,3 +61,10 @@ func (t *Tx) remember() {
 			c.tenant.id, c.person, c.once.key, c.once.request, t.made)
 	}
 }
+
+// Unkeyed returns the caller for a write on the way to the one that the idempotency key is for.
+func (c *Caller) Unkeyed() *Caller {
+	unkeyed := *c
+	unkeyed.once = nil
+	return &unkeyed
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
+	"github.com/ringfence/ringfence/labels"
 )
 
 // TieKind is a way in which a person is tied to a key or a compartment.
@@ -54,30 +55,20 @@ func (t Terms) current(at time.Time) bool {
 
 // check also brings the dates to the precision that is stored.
 func (t *Terms) check(kind TieKind) error {
-	if err := firstError(storable("valid_from", &t.ValidFrom), storable("valid_until", &t.ValidUntil)); err != nil {
-		return err
+	for _, edge := range []**time.Time{&t.ValidFrom, &t.ValidUntil} {
+		if *edge != nil {
+			*edge = new((*edge).UTC().Truncate(time.Microsecond))
+		}
 	}
-	switch {
+	switch field, err := labels.CheckWindow(t.ValidFrom, t.ValidUntil); {
+	case err != nil:
+		return refusal.Bad(field, "%s", err)
 	case (kind == Screen || kind == Waiver) && (t.ValidFrom != nil || t.ValidUntil != nil):
 		return refusal.Bad("valid_from", "a %s has no dates: it holds until it is deleted", kind)
-	case t.ValidFrom != nil && t.ValidUntil != nil && !t.ValidUntil.After(*t.ValidFrom):
-		return refusal.Bad("valid_until", "must be after valid_from")
 	case kind == Waiver:
 		return refusal.Required("reason", t.Reason, MaxReason)
 	}
 	return refusal.Text("reason", t.Reason, MaxReason)
-}
-
-// storable refuses the zero time, which the audit log would take for no date, and years that RFC 3339 cannot hold.
-func storable(field string, edge **time.Time) error {
-	if *edge == nil {
-		return nil
-	}
-	*edge = new((*edge).UTC().Truncate(time.Microsecond))
-	if year := (*edge).Year(); year < 1000 || year > 9999 {
-		return refusal.Bad(field, "must be in the years 1000 to 9999, in UTC; leave it out for no limit")
-	}
-	return nil
 }
 
 // keeps admits a holder of one of the roles to the ties of a target, and a compartment's managers to its clearances.

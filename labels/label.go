@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -185,4 +186,17 @@ func CheckIDs(ids []string, limit int) error {
 		}
 	}
 	return nil
+}
+
+// CheckWindow returns the name of the end of a period that is malformed, and why. Either end may be nil.
+func CheckWindow(from, until *time.Time) (field string, err error) {
+	for i, edge := range []*time.Time{from, until} {
+		if edge != nil && (edge.UTC().Year() < 1000 || edge.UTC().Year() > 9999) {
+			return []string{"valid_from", "valid_until"}[i], errors.New("must lie in the years 1000 to 9999, in UTC; leave it out for no limit")
+		}
+	}
+	if from != nil && until != nil && !until.After(*from) {
+		return "valid_until", errors.New("must be after valid_from")
+	}
+	return "", nil
 }

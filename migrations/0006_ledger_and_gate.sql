@@ -31,9 +31,10 @@ create table live_grants (
     tenant      integer,
     holder      text,
     action      text,
+    pin         text, -- a field and a value that the act must have; empty for any
     valid_until timestamptz,
     grant_id    uuid,
-    primary key (tenant, holder, action, valid_until, grant_id)
+    primary key (tenant, holder, action, pin, valid_until, grant_id)
 );
 create index on live_grants (grant_id);
 

@@ -46,6 +46,14 @@ func (l *Library) Act(ctx context.Context, c *compartments.Caller, r grants.Requ
 			if e.Premises = append(e.Premises, receipt.ID); against != nil && !slices.Contains(e.Against, *against) {
 				e.Against = append(e.Against, *against)
 			}
+			e.Relied = append(e.Relied, gate.Items(receipt.Decisions...)...)
+		}
+		if e.Relied != nil {
+			relied, err := query[source](ctx, l, l.pool, c, selectSources+` order by i.seq`, e.Relied)
+			if err != nil {
+				return e, err
+			}
+			e.Relied, e.Compartments = slices.Compact(column(relied, func(s source) uuid.UUID { return s.ID })), append(e.Compartments, l.drawnOn(relied)...)
 		}
 		return e, nil
 	})
@@ -56,7 +64,8 @@ func (l *Library) roots(ctx context.Context, items []source) ([]uuid.UUID, error
 	return database.Column[uuid.UUID](ctx, l.pool, `with recursive behind(seq) as (
 			select unnest($1::bigint[])
 			union select s from behind, lateral (select unnest(sources || previous) s from items where seq = behind.seq) i where s is not null)
-		select i.id from behind, lateral (select id, kind from items where seq = behind.seq limit 1) i where i.kind <> 'note' order by behind.seq`,
+		select i.id from behind, lateral (select * from items where seq = behind.seq limit 1) i
+		where i.kind <> 'note' or cardinality(i.sources) = 0 order by behind.seq`,
 		column(items, func(s source) int64 { return s.Seq }))
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
-	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/labels/use"
 )
@@ -27,6 +26,9 @@ type Outlook struct {
 	Notice         *labels.Notice `json:"notice"`
 }
 
+// Outlook is where the turn is kept, and under what label.
+func (t *TurnContent) Outlook() Outlook { return Outlook{t.ConversationID, t.Label, t.Notice} }
+
 // Briefing is everything that a model may be given for one question. It is all on record as disclosed.
 type Briefing struct {
 	Outlook
@@ -38,7 +40,9 @@ type Briefing struct {
 // Exchange is an earlier turn.
 type Exchange struct {
 	Question, Answer string
-	Use              use.Decision
+	// Quotations marks an answer that is only the words of documents.
+	Quotations bool
+	Use        use.Decision
 }
 
 // Brief retrieves for a turn that is about to be answered, leaving out whatever is above ceiling.
@@ -76,10 +80,11 @@ func (l *Library) history(ctx context.Context, c *compartments.Caller, e *entry,
 	type earlier struct {
 		source
 		Question, Answer string
+		Quotations       bool
 	}
 	var named []int64
 	for _, s := range e.sources {
-		if s.Conversation != uuid.Nil && s.named {
+		if s.named {
 			named = append(named, s.Seq)
 		}
 	}
@@ -88,8 +93,9 @@ func (l *Library) history(ctx context.Context, c *compartments.Caller, e *entry,
 	}
 	rows, err := query[earlier](ctx, l, l.pool, c, `with recursive chain(seq, depth) as (select $2::bigint, 1
 			union all select (select previous from items where seq = chain.seq), depth + 1 from chain where depth < $4 and seq is not null)
-		select `+sourceColumns+`, c.title, c.text from (select seq from chain union select unnest($3::bigint[])) u,
-			lateral (select * from items where seq = u.seq and tenant = $1 limit 1) i, lateral (select * from contents where item = u.seq limit 1) c
+		select `+sourceColumns+`, c.title, c.text, coalesce(c.answering ? 'quotations', false)
+		from (select seq from chain union select unnest($3::bigint[])) u,
+			lateral (select * from items where seq = u.seq and tenant = $1 and kind = 'turn' limit 1) i, lateral (select * from contents where item = u.seq limit 1) c
 		order by i.seq desc limit $4`, e.previous, named, maxHistoryTurns)
 	if err != nil {
 		return nil, err
@@ -103,12 +109,16 @@ func (l *Library) history(ctx context.Context, c *compartments.Caller, e *entry,
 	event, room := audit.Event{Outcome: audit.Disclosed}, maxHistoryBytes
 	for i, r := range rows {
 		if size := len(r.Question) + len(r.Answer); decisions[i].Mode != use.Deny && size <= room {
-			history, room = append(history, Exchange{r.Question, r.Answer, decisions[i]}), room-size
+			history, room = append(history, Exchange{r.Question, r.Answer, r.Quotations, decisions[i]}), room-size
 			event.Add(r.ID, r.Wall)
 		}
 	}
 	slices.Reverse(history)
-	return history, c.Record(ctx, event, database.Statement{})
+	var also rider
+	if named != nil { // from here on, losing one of these seals the conversation
+		also.insert(`retrievals (conversation, compartment, items, modes) select`, e.conversation, "", named, make([]string, len(named)))
+	}
+	return history, c.Record(ctx, event, also.Statement)
 }
 
 // StillOpen reads the caller's access afresh, and refuses if they have lost anything in the conversation.

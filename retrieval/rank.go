@@ -76,6 +76,9 @@ func (l *Library) rank(ctx context.Context, c *compartments.Caller, q *Query, co
 // take keeps the first limit hits that survive.
 func (r *ranking) take(ctx context.Context, hits []index.Hit, limit int) error {
 	r.results, r.leftOut, r.denied = nil, nil, 0
+	if err := r.sitting.Prepare(ctx, column(hits, func(h index.Hit) int64 { return h.Item })); err != nil {
+		return err
+	}
 	for len(hits) > 0 && len(r.results) < limit {
 		var proposed []index.Hit
 		for len(hits) > 0 && len(r.results)+len(proposed) < limit {

@@ -51,6 +51,10 @@ type candidate struct {
 	Last     bool
 }
 
+func (turn candidate) follows(before *candidate) bool {
+	return (before == nil && turn.Previous == 0) || (before != nil && turn.Previous == before.Seq)
+}
+
 // Resume matches a resent history to stored turns. A colleague's turn that the caller cannot read is no match,
 // so that resending a guess reveals nothing.
 func (l *Library) Resume(ctx context.Context, c *compartments.Caller, history []Resent) (r Resumption, err error) {
@@ -98,8 +102,12 @@ func (l *Library) Resume(ctx context.Context, c *compartments.Caller, history []
 				dropped.Items = append(dropped.Items, lost[0].ID)
 				continue
 			}
-			if r.Unmatched = append(r.Unmatched, h); len(asked) > 0 {
-				r.Sources = append(r.Sources, asked[0].ID.String())
+			r.Unmatched = append(r.Unmatched, h)
+			if slices.ContainsFunc(asked, func(turn candidate) bool { return turn.follows(last) }) {
+				asked = slices.DeleteFunc(asked, func(turn candidate) bool { return !turn.follows(last) })
+			}
+			for _, turn := range asked { // it could be any of them
+				r.Sources = append(r.Sources, turn.ID.String())
 			}
 		}
 		if dropped.Items == nil {
@@ -136,7 +144,7 @@ func (l *Library) bestMatch(c *compartments.Caller, answered []candidate, h Rese
 		if sameWords(turn.Question, h.Question) {
 			score += 2
 		}
-		if (before == nil && turn.Previous == 0) || (before != nil && turn.Previous == before.Seq) {
+		if turn.follows(before) {
 			score++
 		}
 		if score > most && l.reads(c, turn.Wall) {

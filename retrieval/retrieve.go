@@ -21,6 +21,7 @@ type Results struct {
 	Mode           string    `json:"mode" enum:"hybrid,keyword,vector" doc:"How they were ranked. Hybrid becomes keyword when the query has no vector."`
 	Results        []Result  `json:"results"`
 	ReceiptID      uuid.UUID `json:"receipt_id,omitzero" doc:"Of the gate's decisions, when a use was given or a claim was involved."`
+	ValueSalt      string    `json:"value_salt,omitzero" doc:"Keep this to prove later which value the receipt was for."`
 }
 
 // Result is one passage.
@@ -106,7 +107,7 @@ func (r *ranking) record(ctx context.Context, c *compartments.Caller, q *Query, 
 			return err
 		}
 		also.keep(receipt.ID, detail.Receipt)
-		found.ReceiptID = receipt.ID
+		found.ReceiptID, found.ValueSalt = receipt.ID, receipt.Salt
 	}
 	event.Detail = detail
 	return c.Record(ctx, event, also.Statement)

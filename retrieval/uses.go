@@ -29,6 +29,7 @@ type Decisions struct {
 	Decisions []Decision `json:"decisions"`
 	ReceiptID uuid.UUID  `json:"receipt_id"`
 	Receipt   string     `json:"receipt" doc:"Signed, as a compact JWS."`
+	ValueSalt string     `json:"value_salt,omitzero" doc:"Keep this to prove later which value the receipt was for."`
 }
 
 // Decision is the gate's answer for one item.
@@ -104,9 +105,11 @@ func (l *Library) Decide(ctx context.Context, c *compartments.Caller, asked Uses
 			return err
 		}
 		receipt, event := sitting.Receipt(), audit.Event{Outcome: audit.Reported}
-		answer = Decisions{ReceiptID: receipt.ID}
+		answer = Decisions{ReceiptID: receipt.ID, ValueSalt: receipt.Salt}
 		longest := receipt.ExpiresAt
-		for i, item := range items {
+		for _, id := range parseIDs(asked.Items) {
+			i := slices.IndexFunc(items, func(s source) bool { return s.ID == id })
+			item := items[i]
 			receipt.Add(item.ID, decisions[i])
 			event.Add(item.ID, item.Wall)
 			answer.Decisions = append(answer.Decisions, Decision{item.ID, expiring(decisions[i], longest)})

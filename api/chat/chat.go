@@ -83,10 +83,6 @@ func Complete(ctx context.Context, a answer.Answerer, c *compartments.Caller, r 
 	text, isTask := r.task()
 	rest, finish := text, "stop"
 	if !isTask {
-		q, err := r.question(ctx, a.Library, c)
-		if err != nil {
-			return reply, err
-		}
 		var listener *answer.Listener
 		if send != nil {
 			listener = &answer.Listener{
@@ -94,7 +90,7 @@ func Complete(ctx context.Context, a answer.Answerer, c *compartments.Caller, r 
 				Text:  func(text string) error { return chunk(Said{Content: text}, nil, nil) },
 			}
 		}
-		turn, err := a.Ask(ctx, c, q, listener)
+		turn, err := r.ask(ctx, a, c, listener)
 		if err != nil {
 			return reply, err
 		}
@@ -102,7 +98,7 @@ func Complete(ctx context.Context, a answer.Answerer, c *compartments.Caller, r 
 			text, finish = strings.TrimSpace(rest), "content_filter"
 		} else {
 			text = turn.Answer + rest
-			reply.Ringfence = &Stored{retrieval.Outlook{ConversationID: turn.ConversationID, Label: turn.Label, Notice: turn.Notice}, turn.ID.String()}
+			reply.Ringfence = &Stored{turn.Outlook(), turn.ID.String()}
 		}
 	}
 	reply.Choices = []Choice{{Message: &Said{"assistant", text}, FinishReason: &finish}}
@@ -115,17 +111,24 @@ func Complete(ctx context.Context, a answer.Answerer, c *compartments.Caller, r 
 	return reply, send([]byte("[DONE]"))
 }
 
-func (r Request) question(ctx context.Context, library *retrieval.Library, c *compartments.Caller) (answer.Question, error) {
-	resumed, err := library.Resume(ctx, c, r.history)
+func (r Request) ask(ctx context.Context, a answer.Answerer, c *compartments.Caller, listener *answer.Listener) (retrieval.Turn, error) {
+	if turn, replay, err := a.Replay(ctx, c, listener); replay || err != nil {
+		return turn, err
+	}
+	resumed, err := a.Library.Resume(ctx, c.Unkeyed(), r.history)
+	if err != nil {
+		return retrieval.Turn{}, err
+	}
 	q := answer.Question{Question: r.asked, ConversationID: resumed.ConversationID, Sources: resumed.Sources, Compartment: r.matter}
 	pasted := slices.Clone(r.context)
 	for _, h := range resumed.Unmatched {
 		pasted = append(pasted, strings.TrimSpace("Earlier, the user said: "+h.Question+"\n"+h.Answer))
 	}
 	if q.Pasted = strings.Join(pasted, "\n\n"); q.Pasted != "" {
-		q.Label = &labels.Label{Owners: (labels.Label{}).WithDefaults(c.Asker()).Owners}
+		// It is labelled as anything else that the asker adds would be, as far as their ceiling reaches.
+		q.Label = new(labels.Label{Classification: min(labels.Confidential, c.Ceiling())}.WithDefaults(c.Asker()))
 	}
-	return q, err
+	return a.Ask(ctx, c, q, listener)
 }
 
 // footerMark begins what is added to an answer for front ends that show only its text. It is cut off again

@@ -52,8 +52,8 @@ func (r Request) check() error {
 
 // Evidence is what the library knows of an act's items and premises.
 type Evidence struct {
-	Items, Walls, Roots, Premises []uuid.UUID
-	Compartments                  []labels.Compartment
+	Items, Walls, Roots, Premises, Relied []uuid.UUID
+	Compartments                          []labels.Compartment
 	// Against is why any premise is refused.
 	Against []labels.Reason
 }
@@ -70,6 +70,7 @@ type Judgment struct {
 	Items      []uuid.UUID              `json:"items"`
 	Roots      []uuid.UUID              `json:"roots"`
 	Premises   []uuid.UUID              `json:"premises" doc:"Ids of the use receipts."`
+	Relied     []uuid.UUID              `json:"relied_on" doc:"The items that those receipts are for."`
 	Confirms   uuid.UUID                `json:"confirms,omitzero" doc:"The earlier act whose confirmation this one presented."`
 	Decision   warrant.Decision         `json:"decision"`
 	Reasons    []labels.Reason          `json:"reasons"`
@@ -88,7 +89,7 @@ func (l *Ledger) Judge(ctx context.Context, c *compartments.Caller, r Request, g
 			return err
 		}
 		j := Judgment{ID: uuid.New(), Tenant: c.TenantName(), Holder: holder(c), At: database.Now(), Action: r.Action, Fields: r.Fields,
-			Items: evidence.Items, Roots: evidence.Roots, Premises: evidence.Premises}
+			Items: evidence.Items, Roots: evidence.Roots, Premises: evidence.Premises, Relied: evidence.Relied}
 		if j.Holder != c.ID() {
 			j.For = c.ID()
 		}
@@ -150,9 +151,11 @@ func (l *Ledger) decide(ctx context.Context, c *compartments.Caller, j *Judgment
 		}
 	}
 	candidates, err := read(ctx, l.pool, c.Tenant(), nil, `and g.id = any(array(select grant_id from live_grants
-		where tenant = $1 and holder = $3 and action = $4 and valid_until > $5)) order by g.issued_at desc`, j.Holder, j.Action, j.At)
+		where tenant = $1 and holder = $3 and action = $4 and pin = any($6) and valid_until > $5)) order by g.issued_at desc`, j.Holder, j.Action, j.At, pinsOf(act))
 	if err == nil && len(candidates) == 0 { // only to say why
-		candidates, err = read(ctx, l.pool, c.Tenant(), nil, `and g.holder = $3 order by g.issued_at desc, g.id desc limit 10`, j.Holder)
+		candidates, err = read(ctx, l.pool, c.Tenant(), nil, `and g.id = any(
+			array(select grant_id from live_grants where tenant = $1 and holder = $3 and action = $4 limit 5) ||
+			array(select id from grants where tenant = $1 and holder = $3 order by issued_at desc, id desc limit 5)) order by g.issued_at desc`, j.Holder, j.Action)
 	}
 	if err != nil {
 		return err
@@ -190,7 +193,7 @@ func (l *Ledger) decide(ctx context.Context, c *compartments.Caller, j *Judgment
 func (a Act) cannotCover(j Judgment) *labels.Reason {
 	switch {
 	case a.Decision != warrant.Confirm || a.Holder != j.Holder || a.For != j.For || a.Action != j.Action || !maps.Equal(a.Fields, j.Fields) ||
-		!slices.Equal(a.Items, j.Items) || !slices.Equal(a.Premises, j.Premises):
+		!slices.Equal(a.Items, j.Items) || !slices.Equal(a.Relied, j.Relied):
 		return &labels.Reason{Code: "confirmation_mismatch", Detail: "The confirmation is for a different act. Ask for this one, and have it confirmed."}
 	case a.Used != nil && a.Used.Act != j.ID:
 		return &labels.Reason{Code: "confirmation_used", Detail: "The confirmation has been used. Ask again, and have the new act confirmed."}

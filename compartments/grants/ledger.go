@@ -126,8 +126,12 @@ func (l *Ledger) Issue(ctx context.Context, c *compartments.Caller, n NewGrant) 
 		}
 		tx.Queue(`insert into grants values ($1, $2, $3, $4, $5, nullif($6::uuid, $7), $8)`,
 			issued.ID, c.Tenant(), n.Holder, c.ID(), issued.IssuedAt, issued.Supersedes, uuid.Nil, n.Warrant)
-		tx.Queue(`insert into live_grants select distinct $1::integer, $2::text, unnest($3::text[]), coalesce($4::timestamptz, 'infinity'), $5::uuid`,
-			c.Tenant(), n.Holder, n.Actions, n.ValidUntil, issued.ID)
+		pins, err := pinsFor(ctx, tx, c, n.Warrant)
+		if err != nil {
+			return err
+		}
+		tx.Queue(`insert into live_grants select distinct $1::integer, $2::text, action, pin, coalesce($5::timestamptz, 'infinity'), $6::uuid
+			from unnest($3::text[]) action, unnest($4::text[]) pin`, c.Tenant(), n.Holder, n.Actions, pins, n.ValidUntil, issued.ID)
 		tx.Record(audit.Event{Detail: issued})
 		tx.Made(issued.ID)
 		return nil
@@ -178,8 +182,10 @@ func (l *Ledger) Grant(ctx context.Context, c *compartments.Caller, id string, w
 		if err == nil && found.Holder != holder(c) && !oversees(c) {
 			return refusal.Absent("grant")
 		}
-		g = found
-		return err
+		if g = found; err != nil {
+			return err
+		}
+		return noteRead(ctx, c, "grant.read")
 	})
 	return g, err
 }
@@ -204,5 +210,13 @@ func (l *Ledger) Grants(ctx context.Context, c *compartments.Caller, f Filter) (
 		rest, args = rest+` and g.holder = $6`, append(args, f.Holder)
 	}
 	found, err := read(ctx, l.pool, c.Tenant(), f.AsOf, rest+` order by g.issued_at desc, g.id desc limit $5`, args...)
+	if err == nil {
+		err = noteRead(ctx, c, "grant.list")
+	}
 	return database.Cut(found, limit, func(g Grant) string { return database.Moment{At: g.IssuedAt, ID: g.ID}.Key() }), err
+}
+
+// noteRead records that the caller has looked at the ledger.
+func noteRead(ctx context.Context, c *compartments.Caller, action string) error {
+	return c.Attempt(ctx, action, func() error { return c.Record(ctx, audit.Event{Outcome: audit.Reported}, database.Statement{}) })
 }

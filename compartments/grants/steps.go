@@ -65,7 +65,8 @@ func (a Act) isBy(c *compartments.Caller) bool {
 }
 
 func (a Act) awaits(c *compartments.Caller) bool {
-	return c.Agent() == "" && slices.Contains(a.Confirmers, c.ID())
+	return c.Agent() == "" && slices.Contains(a.Confirmers, c.ID()) &&
+		!slices.ContainsFunc(a.compartments, func(id labels.Compartment) bool { return !c.Cleared(id) })
 }
 
 // knownTo admits its holder, the person it was for, its confirmers and reviewers, unless a screen stands between.
@@ -87,8 +88,10 @@ func (l *Ledger) act(ctx context.Context, q database.Querier, c *compartments.Ca
 // Act returns one act.
 func (l *Ledger) Act(ctx context.Context, c *compartments.Caller, id string) (a Act, err error) {
 	err = c.Attempt(ctx, "act.read", func() error {
-		a, err = l.act(ctx, l.pool, c, id)
-		return err
+		if a, err = l.act(ctx, l.pool, c, id); err != nil {
+			return err
+		}
+		return noteRead(ctx, c, "act.read")
 	})
 	return a, err
 }
@@ -127,7 +130,7 @@ func (l *Ledger) Acts(ctx context.Context, c *compartments.Caller, f ActFilter) 
 			break
 		}
 	}
-	return database.Cut(known, limit, func(a Act) string { return database.Moment{At: a.At, ID: a.ID}.Key() }), nil
+	return database.Cut(known, limit, func(a Act) string { return database.Moment{At: a.At, ID: a.ID}.Key() }), noteRead(ctx, c, "act.list")
 }
 
 // follow records a step of an act, once. take checks that the step is due, and returns where it goes.

@@ -110,8 +110,8 @@ func (a Acts) Run(ctx context.Context) (rows []VerdictRow, err error) {
 	return append(rows, timed...), err
 }
 
-// cost runs two servers side by side. A third of the grants are other holders', a third are the timed holder's
-// for other actions, and a third are its own for the timed action, since ended.
+// cost runs two servers side by side. Of the grants, a quarter each are other holders', the timed holder's for
+// other actions, its own for the timed action but since ended, and its own for that action and other payees.
 func (a Acts) cost(ctx context.Context) (rows []VerdictRow, err error) {
 	var holders [2]Client
 	sizes := [2]int{100, a.Grants}
@@ -159,12 +159,12 @@ func (s *Server) fillLedger(ctx context.Context, n int) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, `with made as (select gen_random_uuid() id, (select id from tenants) tenant, n % 3 = 2 ended,
-			case when n % 3 = 0 then 'holder-' || n else 'clerk' end holder, case when n % 3 = 1 then 'action-' || n else 'pay' end action
-			from generate_series(1, $1::integer) n),
-		issued as (insert into grants select id, tenant, holder, 'clerk', now(), null,
-			jsonb_build_object('holder', holder, 'actions', array[action]) from made),
-		live as (insert into live_grants select tenant, holder, action, 'infinity', id from made where not ended)
+	_, err = conn.Exec(ctx, `with made as (select gen_random_uuid() id, (select id from tenants) tenant, n % 4 = 2 ended,
+			case when n % 4 = 0 then 'holder-' || n else 'clerk' end holder, case when n % 4 = 1 then 'action-' || n else 'pay' end action,
+			case when n % 4 = 3 then 'payee-' || n else 'court' end payee from generate_series(1, $1::integer) n),
+		issued as (insert into grants select id, tenant, holder, 'clerk', now(), null, jsonb_build_object('holder', holder, 'actions', array[action],
+			'scope', jsonb_build_object('payee', jsonb_build_object('one_of', array[payee]))) from made),
+		live as (insert into live_grants select tenant, holder, action, 'payee="' || payee || '"', 'infinity', id from made where not ended)
 		insert into grant_endings select id, 'clerk', now() from made where ended`, n)
 	return err
 }

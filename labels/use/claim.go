@@ -5,6 +5,7 @@
 package use
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +31,7 @@ const (
 
 // Values lists the kinds.
 func (Kind) Values() []string {
-	return []string{"preference", "assertion", "observation", "inference", "instruction", "delegation"}
+	return []string{"preference", "assertion", "observation", "inference", "instruction", "delegation", unknown}
 }
 
 // UnmarshalText reads the name of a kind.
@@ -62,10 +63,28 @@ func (b *Basis) UnmarshalText(name []byte) error { return labels.Parse(b, name) 
 type Sensitivity string
 
 // Values lists the sensitivities.
-func (Sensitivity) Values() []string { return []string{"ordinary", "confidential", "special"} }
+func (Sensitivity) Values() []string { return []string{"ordinary", "confidential", "special", unknown} }
 
 // UnmarshalText reads the name of a sensitivity.
 func (s *Sensitivity) UnmarshalText(name []byte) error { return labels.Parse(s, name) }
+
+// Value is what a claim says of an attribute. A number, true or false is taken as it is written.
+type Value string
+
+// Types lists the JSON types that a value may have.
+func (Value) Types() []string { return []string{"string", "number", "boolean"} }
+
+// UnmarshalJSON reads a string, a number or a boolean.
+func (v *Value) UnmarshalJSON(raw []byte) error {
+	switch raw[0] {
+	case '{', '[':
+		return errors.New("must be a string, a number, true or false")
+	case '"', 'n':
+		return json.Unmarshal(raw, (*string)(v))
+	}
+	*v = Value(raw)
+	return nil
+}
 
 // unknown may be written for a field, and means the same as leaving it out.
 const unknown = "unknown"
@@ -80,7 +99,7 @@ type Claim struct {
 	Origin            string           `json:"origin,omitzero" doc:"A registered origin that you may write as."`
 	AcquiredAt        *time.Time       `json:"acquired_at,omitzero"`
 	Attribute         string           `json:"attribute,omitzero"`
-	Value             string           `json:"value,omitzero"`
+	Value             Value            `json:"value,omitzero"`
 	ValidFrom         *time.Time       `json:"valid_from,omitzero"`
 	ValidUntil        *time.Time       `json:"valid_until,omitzero"`
 	CollectionPurpose string           `json:"collection_purpose,omitzero"`
@@ -103,8 +122,8 @@ const (
 type named struct{ field, value string }
 
 // checkNames refuses a malformed value, and any malformed name that is given.
-func checkNames(value string, names ...named) (string, error) {
-	if len(value) > MaxValue || strings.ContainsRune(value, 0) {
+func checkNames(value Value, names ...named) (string, error) {
+	if len(value) > MaxValue || strings.ContainsRune(string(value), 0) {
 		return "value", fmt.Errorf("must be at most %d bytes long, with no NUL character", MaxValue)
 	}
 	for _, n := range names {
@@ -127,11 +146,12 @@ func (c Claim) Check() (field string, err error) {
 	if err := labels.CheckIDs(c.DiscloseTo, MaxNames); err != nil {
 		return "disclose_to", err
 	}
+	if field, err := labels.CheckWindow(c.ValidFrom, c.ValidUntil); err != nil {
+		return field, err
+	}
 	switch {
 	case c.Modes != nil && (len(c.Modes) == 0 || len(c.Modes) > MaxNames):
 		return "modes", errors.New(`must name a mode; leave it out for any, or give ["deny"] for none`)
-	case c.ValidFrom != nil && c.ValidUntil != nil && !c.ValidUntil.After(*c.ValidFrom):
-		return "valid_until", errors.New("must be after valid_from")
 	case c.Hint == nil:
 		return "", nil
 	case c.GrantID == "":
@@ -161,7 +181,7 @@ func (c Claim) namesPurposes() bool {
 // kind counts what a model says it observed as an inference.
 func (c Claim) kind() Kind {
 	switch {
-	case c.Kind == "":
+	case !known(c.Kind):
 		return Assertion
 	case c.Kind == Observation && c.Channel == "model":
 		return Inference

@@ -17,6 +17,8 @@ type Item struct {
 	// Derived marks a note or turn. Sources may leave out any with no claim or limit anywhere behind them.
 	Derived bool
 	Sources []*Item
+	// Bare marks a derived item with no claim of its own. What is known of it is what is known of its sources.
+	Bare bool
 	// Withheld is the modes in which a turn's sources were not allowed when they were given.
 	Withheld Modes
 
@@ -105,7 +107,7 @@ func (g *Gate) judge(item *Item) *verdict {
 	if v.high {
 		consequence = High
 	}
-	common := g.barred(item) | when(consequence != Low, g.unknowns(item)) | when(consequence != g.use.Consequence, raised)
+	common := g.barred(item) | when(consequence != Low && (!item.Bare || item.Sources == nil), g.unknowns(item)) | when(consequence != g.use.Consequence, raised)
 	fresh, confirmed := g.freshUntil(item), after(item.ConfirmedAt, *g.policy.ConfirmationSeconds)
 	for i, mode := range usable {
 		found := common | g.untimely(item, mode) | when(item.Modes != nil && !slices.Contains(item.Modes, mode), wrongMode) |
@@ -118,6 +120,7 @@ func (g *Gate) judge(item *Item) *verdict {
 	}
 	v.lapses(item.ValidUntil, g.now)
 	v.lapses(fresh, g.now)
+	v.lapses(&item.SupersededAt, g.now)
 	if item.Grant != nil {
 		v.lapses(item.Grant.ValidUntil, g.now)
 	}
@@ -250,7 +253,7 @@ func (g *Gate) byKind(item *Item, mode Mode, consequence Consequence, confirmed 
 	differs := func(asked, stated string) bool {
 		return asked != "" && asked != stated && (mode == Fact || known(stated))
 	}
-	unstated := when(differs(u.Attribute, item.Attribute) || differs(u.Value, item.Value), notStated)
+	unstated := when(differs(u.Attribute, item.Attribute) || differs(string(u.Value), string(item.Value)), notStated)
 	switch {
 	case mode == Quote:
 		return when(kind == Inference, modelOutput) | when(item.Derived, withLineage)

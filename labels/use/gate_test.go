@@ -75,7 +75,7 @@ func pick[T any](d dice, of ...T) T { return of[d.IntN(len(of))] }
 func (d dice) item(depth int) *Item {
 	item := &Item{Author: pick(d, "x", "y", "z"), StoredAt: *days(-5), AuthoritativeFor: pick(d, nil, []string{"p"}), ConfirmedAt: pick(d, time.Time{}, now),
 		Claim: Claim{Subject: pick(d, "s", "s", ""), Kind: pick(d, Preference, Assertion, Observation, Observation, Inference, Instruction),
-			Attribute: "a", Value: pick(d, "1", "1", "2"), ValidFrom: pick(d, days(-9), days(-9), nil), ValidUntil: pick(d, nil, days(9)),
+			Attribute: "a", Value: pick[Value](d, "1", "1", "2"), ValidFrom: pick(d, days(-9), days(-9), nil), ValidUntil: pick(d, nil, days(9)),
 			Purposes: pick(d, nil, []string{"p"}, []string{"p"}), Basis: pick[Basis](d, "none", "law", "consent"), AcquiredAt: pick(d, nil, days(-7)),
 			Sensitivity: pick[Sensitivity](d, "", "", "", "special"), Modes: pick(d, nil, nil, nil, []Mode{Quote, Fact})}}
 	if item.Basis == "consent" {

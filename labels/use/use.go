@@ -77,7 +77,7 @@ type Use struct {
 	Mode        Mode        `json:"mode,omitzero" doc:"quote_attributed by default."`
 	Consequence Consequence `json:"consequence,omitzero" doc:"low by default. The policy can raise it."`
 	Attribute   string      `json:"attribute,omitzero"`
-	Value       string      `json:"value,omitzero" doc:"With attribute, the fact that the item is to support."`
+	Value       Value       `json:"value,omitzero" doc:"With attribute, the fact that the item is to support."`
 	Action      string      `json:"action,omitzero" doc:"The only action for which the receipt will be a premise."`
 	DiscloseTo  string      `json:"disclose_to,omitzero"`
 	AsOf        *time.Time  `json:"as_of,omitzero" doc:"Quote what held at this time."`

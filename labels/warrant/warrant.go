@@ -51,10 +51,7 @@ func (w Warrant) Check() (field string, err error) {
 			return "scope." + name, err
 		}
 	}
-	if w.ValidFrom != nil && w.ValidUntil != nil && !w.ValidUntil.After(*w.ValidFrom) {
-		return "valid_until", errors.New("must be after valid_from")
-	}
-	return "", nil
+	return labels.CheckWindow(w.ValidFrom, w.ValidUntil)
 }
 
 func (w Warrant) fields() []string { return slices.Sorted(maps.Keys(w.Scope)) }

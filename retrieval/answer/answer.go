@@ -1,7 +1,8 @@
 // Package answer retrieves, gates, calls a model and stores the labelled turn.
 //
 // A model is given only what the asker may read, the gate allows and its ceiling admits. Text is passed on only
-// while the asker still has access, and whatever was passed on is stored.
+// while the asker still has access, and whatever was passed on is stored, unless the asker has been
+// deactivated or a source erased meanwhile.
 package answer
 
 import (
@@ -62,7 +63,7 @@ type Listener struct {
 // Ask answers a question and stores the turn. If the answer is interrupted, what there was is stored and
 // returned along with the cause; if the asker lost access, that turn is a stub. listener may be nil.
 func (a Answerer) Ask(ctx context.Context, c *compartments.Caller, q Question, listener *Listener) (retrieval.Turn, error) {
-	if turn, replay, err := a.replay(ctx, c); replay || err != nil {
+	if turn, replay, err := a.Replay(ctx, c, listener); replay || err != nil {
 		return turn, err
 	}
 	ceiling, limit := labels.Privileged, quotedPassages
@@ -105,8 +106,8 @@ func lostAccess(err error) bool {
 	return r != nil && (r.Kind == refusal.Conflict || r.Kind == refusal.NotFound || r.Kind == refusal.Forbidden)
 }
 
-// replay returns the turn that an earlier request with the same idempotency key stored.
-func (a Answerer) replay(ctx context.Context, c *compartments.Caller) (turn retrieval.Turn, replay bool, err error) {
+// Replay returns the turn that an earlier request with the same idempotency key stored, and gives it to the listener.
+func (a Answerer) Replay(ctx context.Context, c *compartments.Caller, listener *Listener) (turn retrieval.Turn, replay bool, err error) {
 	var id string
 	err = c.Write(ctx, "ask", func(tx *compartments.Tx) error {
 		tx.Discard()
@@ -118,8 +119,10 @@ func (a Answerer) replay(ctx context.Context, c *compartments.Caller) (turn retr
 	if err != nil || id == "" {
 		return turn, false, err
 	}
-	turn, err = a.Library.Turn(ctx, c, id)
-	return turn, true, err
+	if turn, err = a.Library.Turn(ctx, c, id); err != nil || listener == nil || turn.TurnContent == nil {
+		return turn, true, err
+	}
+	return turn, true, cmp.Or(listener.Begin(turn.Outlook()), listener.Text(turn.Answer))
 }
 
 // begin starts the answer. Nothing of a turn that is labelled above the model's ceiling goes to the model.

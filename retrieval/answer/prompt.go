@@ -80,7 +80,10 @@ func prompt(q Question, b retrieval.Briefing) []message {
 	messages := []message{{"system", instructions}}
 	for _, earlier := range b.History {
 		answer := cmp.Or(earlier.Answer, "(No answer was given.)")
-		if earlier.Use.Mode == use.Verify {
+		if earlier.Quotations {
+			answer = fence(answer)
+		}
+		if earlier.Use.Mode != use.Quote {
 			answer = "(" + Form(earlier.Use) + ")\n" + answer
 		}
 		messages = append(messages, message{"user", earlier.Question}, message{"assistant", answer})

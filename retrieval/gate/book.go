@@ -96,3 +96,26 @@ func update[K comparable](lists map[K][]int64, key K, change func([]int64) []int
 		delete(lists, key)
 	}
 }
+
+// ID returns the id of an item that is in the book, or uuid.Nil.
+func (b *Book) ID(seq int64) uuid.UUID {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if e := b.entries[seq]; e != nil {
+		return e.ID
+	}
+	return uuid.Nil
+}
+
+// updatesBehind returns the notes in an item's lineage, itself included, that supersede something. The caller holds the lock.
+func (b *Book) updatesBehind(seq int64) map[int64]bool {
+	updates, seen := map[int64]bool{}, map[int64]bool{}
+	for next := []int64{seq}; len(next) > 0; next = next[1:] {
+		if e := b.entries[next[0]]; e != nil && e.Derived && !seen[e.Seq] {
+			if seen[e.Seq], next = true, append(next, e.Sources...); e.Supersedes != 0 {
+				updates[e.Seq] = true
+			}
+		}
+	}
+	return updates
+}

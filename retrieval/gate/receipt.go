@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -27,8 +28,10 @@ type Receipt struct {
 	ExpiresAt     time.Time `json:"expires_at"`
 	PolicyVersion int32     `json:"policy_version"`
 	Use           use.Use   `json:"use"`
-	ValueSHA256   string    `json:"value_sha256,omitzero" doc:"Of the receipt's id, in its text form, followed by the use's value."`
-	Decisions     []Ruling  `json:"decisions"`
+	ValueSHA256   string    `json:"value_sha256,omitzero" doc:"Of the value_salt that the caller was given, followed by the use's value."`
+	// Salt goes to the caller and is never stored, so the value cannot be found by guessing.
+	Salt      string   `json:"-"`
+	Decisions []Ruling `json:"decisions"`
 	// LeftOut is for a retrieval, whose denied items were never given and so are no part of a premise.
 	LeftOut []Ruling `json:"left_out,omitempty"`
 }
@@ -46,7 +49,8 @@ func (s *Sitting) Receipt() *Receipt {
 	r := &Receipt{ID: uuid.New(), Tenant: s.caller.TenantName(), Person: s.caller.ID(), Agent: s.caller.Asker().Agent, IssuedAt: s.now,
 		ExpiresAt: s.rules.policy.ReceiptExpiry(s.now), PolicyVersion: s.rules.policy.Version, Use: s.gate.Use()}
 	if r.Use.Value != "" {
-		sum := sha256.Sum256([]byte(r.ID.String() + r.Use.Value))
+		r.Salt = rand.Text()
+		sum := sha256.Sum256([]byte(r.Salt + string(r.Use.Value)))
 		r.ValueSHA256, r.Use.Value = hex.EncodeToString(sum[:]), ""
 	}
 	return r

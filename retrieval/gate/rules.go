@@ -187,7 +187,7 @@ func (r *Registry) origins(ctx context.Context, c *compartments.Caller, rest str
 }
 
 // MayWriteAs refuses an origin that is not registered, or that the caller is not a writer of. An agent acting
-// for a person needs both of them to be.
+// for a person needs both of them to be, and a broker's word for who is calling is not enough.
 func MayWriteAs(ctx context.Context, q database.Querier, c *compartments.Caller, origin string) error {
 	found, err := database.All[Origin](ctx, q, selectOrigins+` and id = $2`, c.Tenant(), origin)
 	switch {
@@ -195,7 +195,7 @@ func MayWriteAs(ctx context.Context, q database.Querier, c *compartments.Caller,
 		return err
 	case len(found) == 0:
 		return refusal.New(refusal.Invalid, "unknown_origin", "is not a registered origin").At("claim.origin")
-	case !slices.Contains(found[0].Writers, c.ID()) || (c.Agent() != "" && !slices.Contains(found[0].Writers, c.Agent())):
+	case c.Broker() != "" || !slices.Contains(found[0].Writers, c.ID()) || (c.Agent() != "" && !slices.Contains(found[0].Writers, c.Agent())):
 		return refusal.New(refusal.Forbidden, "forged_origin", "you are not among this origin's writers").At("claim.origin")
 	}
 	return nil

@@ -23,9 +23,8 @@ type Sitting struct {
 	gate     *use.Gate
 	now      time.Time
 
-	items    map[int64]*use.Item
-	expanded map[int64]bool
-	decided  map[int64]use.Decision
+	graph   *graph
+	decided map[int64]use.Decision
 	// plain has the decision for items that are not in the book, by whether they are derived.
 	plain map[bool]use.Decision
 	// unresolved has items whose grant is yet to be looked up.
@@ -46,20 +45,26 @@ func (r *Registry) Sit(ctx context.Context, c *compartments.Caller, book *Book, 
 	}
 	now := database.Now()
 	return &Sitting{registry: r, caller: c, book: book, rules: rules, reads: reads, now: now, gate: use.New(u, rules.policy.Policy, rules.policy.Version, now),
-		items: map[int64]*use.Item{}, expanded: map[int64]bool{}, decided: map[int64]use.Decision{}, plain: map[bool]use.Decision{}}, nil
+		graph: newGraph(), decided: map[int64]use.Decision{}, plain: map[bool]use.Decision{}}, nil
 }
 
 // Claimed reports whether any decision so far has rested on a claim or a turn's modes.
-func (s *Sitting) Claimed() bool { return len(s.items) > 0 }
+func (s *Sitting) Claimed() bool { return len(s.decided) > 0 }
+
+// Prepare looks up at once the grants that decisions on these items will need.
+func (s *Sitting) Prepare(ctx context.Context, seqs []int64) error {
+	for _, seq := range seqs {
+		s.lookUp(seq)
+	}
+	return s.resolve(ctx)
+}
 
 // Decide says how an item may be relied on. Decisions may share their slices.
 func (s *Sitting) Decide(ctx context.Context, subject Subject) (use.Decision, error) {
 	if d, ok := s.decided[subject.Seq]; ok {
 		return d, nil
 	}
-	s.book.mu.RLock()
-	item := s.expand(subject.Seq)
-	s.book.mu.RUnlock()
+	item := s.lookUp(subject.Seq)
 	if item == nil {
 		if _, ok := s.plain[subject.Derived]; !ok {
 			s.plain[subject.Derived] = s.gate.Decide(&use.Item{Derived: subject.Derived})
@@ -73,14 +78,40 @@ func (s *Sitting) Decide(ctx context.Context, subject Subject) (use.Decision, er
 	return s.decided[subject.Seq], nil
 }
 
+// graph is items as the gate is told of them.
+type graph struct {
+	items    map[int64]*use.Item
+	expanded map[int64]bool
+	// updates are notes whose supersessions do not count here.
+	updates map[int64]bool
+}
+
+func newGraph() *graph { return &graph{items: map[int64]*use.Item{}, expanded: map[int64]bool{}} }
+
+// lookUp returns an item with all that a decision on it needs, or nil if it is not in the book. A note that is
+// made from a memory and supersedes it must not be denied for resting on something superseded, nor must what
+// derives from that note, so such an item gets a graph of its own.
+func (s *Sitting) lookUp(seq int64) *use.Item {
+	s.book.mu.RLock()
+	defer s.book.mu.RUnlock()
+	g := s.graph
+	if e := s.book.entries[seq]; e != nil && e.Derived {
+		if updates := s.book.updatesBehind(seq); len(updates) > 0 {
+			g = newGraph()
+			g.updates = updates
+		}
+	}
+	return s.expand(g, seq)
+}
+
 // item returns an entry as the caller may know it, without its sources or rivals. It is nil if there is none.
-func (s *Sitting) item(seq int64) *use.Item {
+func (s *Sitting) item(g *graph, seq int64) *use.Item {
 	e := s.book.entries[seq]
-	if item, ok := s.items[seq]; ok || e == nil {
+	if item, ok := g.items[seq]; ok || e == nil {
 		return item
 	}
-	item := &use.Item{Author: e.Author, StoredAt: e.StoredAt, Derived: e.Derived, Withheld: e.Withheld}
-	s.items[seq] = item
+	item := &use.Item{Author: e.Author, StoredAt: e.StoredAt, Derived: e.Derived, Bare: e.Claim == nil, Withheld: e.Withheld}
+	g.items[seq] = item
 	if e.Claim == nil {
 		return item
 	}
@@ -95,7 +126,7 @@ func (s *Sitting) item(seq int64) *use.Item {
 		item.SupersededAt = *e.NextVersion
 	}
 	for _, later := range s.book.successors[seq] {
-		if next := s.book.entries[later]; s.reads(next.Wall) {
+		if next := s.book.entries[later]; !g.updates[later] && s.reads(next.Wall) {
 			since := (&use.Item{Claim: *next.Claim, StoredAt: next.StoredAt}).Since()
 			if item.SupersededAt.IsZero() || since.Before(item.SupersededAt) {
 				item.SupersededAt = since
@@ -106,15 +137,16 @@ func (s *Sitting) item(seq int64) *use.Item {
 }
 
 // expand is item with everything that a decision on it needs.
-func (s *Sitting) expand(seq int64) *use.Item {
-	item := s.item(seq)
-	if item == nil || s.expanded[seq] {
+func (s *Sitting) expand(g *graph, seq int64) *use.Item {
+	// If the entry has just been erased, the epoch has moved and the attempt will start again.
+	item, e := s.item(g, seq), s.book.entries[seq]
+	if e == nil || g.expanded[seq] {
 		return item
 	}
-	s.expanded[seq] = true
+	g.expanded[seq] = true
 	unclaimed := false
-	for _, from := range s.book.entries[seq].Sources {
-		if source := s.expand(from); source != nil {
+	for _, from := range e.Sources {
+		if source := s.expand(g, from); source != nil {
 			item.Sources = append(item.Sources, source)
 		} else {
 			unclaimed = true
@@ -126,7 +158,7 @@ func (s *Sitting) expand(seq int64) *use.Item {
 	if topic, ok := item.Topic(); ok {
 		for _, other := range s.book.topics[topic] {
 			if e := s.book.entries[other]; e.Claim.Value != item.Value && s.reads(e.Wall) {
-				item.Rivals = append(item.Rivals, s.item(other))
+				item.Rivals = append(item.Rivals, s.item(g, other))
 			}
 		}
 	}
@@ -137,6 +169,9 @@ func (s *Sitting) expand(seq int64) *use.Item {
 }
 
 func (s *Sitting) resolve(ctx context.Context) error {
+	if s.unresolved == nil {
+		return nil
+	}
 	var missing []string
 	for _, item := range s.unresolved {
 		if _, ok := s.rules.grants.Load(item.GrantID); !ok {
@@ -160,14 +195,4 @@ func (s *Sitting) resolve(ctx context.Context) error {
 	}
 	s.unresolved = nil
 	return nil
-}
-
-// ID returns the id of an item that is in the book, or uuid.Nil.
-func (b *Book) ID(seq int64) uuid.UUID {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if e := b.entries[seq]; e != nil {
-		return e.ID
-	}
-	return uuid.Nil
 }
