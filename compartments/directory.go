@@ -61,8 +61,17 @@ func Open(ctx context.Context, pool *pgxpool.Pool) (*Directory, error) {
 	if err != nil {
 		return nil, err
 	}
+	reads, err := database.NewPipeline(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	records, err := database.NewPipeline(ctx, pool)
+	if err != nil {
+		reads.Close()
+		return nil, err
+	}
 	return &Directory{pool: pool, notary: token.NewNotary(seed),
-		reads: database.NewPipeline(pool), records: database.NewPipeline(pool), signer: token.NewSigner(key)}, nil
+		reads: reads, records: records, signer: token.NewSigner(key)}, nil
 }
 
 // Close waits for records that are being written.

@@ -232,7 +232,7 @@ func (l *Library) store(ctx context.Context, tx *compartments.Tx, c *compartment
 			d.added.ID = d.current.ID
 		case d.isNote():
 			storeDerived(tx, c, &d.entry)
-			tx.Record(audit.Event{Action: "note.add", Items: []uuid.UUID{d.id}, Walls: []uuid.UUID{d.wall.ID}, Detail: d.derivation(uuid.Nil)})
+			tx.Record(audit.Event{Action: "note.add", Items: []uuid.UUID{d.id}, Walls: []uuid.UUID{d.wall.ID}, Detail: d.derivation(c, uuid.Nil)})
 			d.added.ID = d.id
 		default:
 			documents = append(documents, &d.entry)

@@ -85,10 +85,11 @@ type Derivation struct {
 	Sources      []uuid.UUID `json:"sources"`
 	Previous     uuid.UUID   `json:"previous,omitzero"`
 	Conversation uuid.UUID   `json:"conversation,omitzero"`
+	Agent        string      `json:"agent,omitzero"`
 }
 
-func (e *entry) derivation(previous uuid.UUID) Derivation {
-	return Derivation{e.fixed.ID, column(e.sources, func(s source) uuid.UUID { return s.ID }), previous, e.conversation}
+func (e *entry) derivation(c *compartments.Caller, previous uuid.UUID) Derivation {
+	return Derivation{e.fixed.ID, column(e.sources, func(s source) uuid.UUID { return s.ID }), previous, e.conversation, c.Asker().Agent}
 }
 
 // readUnderToken returns everything that an agent has been shown under its token, and the labels of what it

@@ -59,7 +59,7 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 		for _, last := range t.last {
 			previous = last.ID
 		}
-		event := audit.Event{Items: []uuid.UUID{e.id}, Walls: []uuid.UUID{e.wall.ID}, Detail: e.derivation(previous)}
+		event := audit.Event{Items: []uuid.UUID{e.id}, Walls: []uuid.UUID{e.wall.ID}, Detail: e.derivation(c, previous)}
 		turn = l.show(c, turnRow{ID: e.id, Wall: e.wall.ID, Conversation: e.conversation, CreatedAt: e.createdAt, Question: e.title, Answer: e.text,
 			Answering:    e.answering,
 			SourceIDs:    column(e.sources, func(s source) uuid.UUID { return s.ID }),

@@ -59,7 +59,7 @@ func newRequest(ctx context.Context, method, url string, body any) (*http.Reques
 		}
 		return request, nil
 	}
-	raw, err := json.Marshal(body)
+	raw, err := json.Marshal(body, json.Deterministic(true))
 	if err != nil {
 		return nil, err
 	}

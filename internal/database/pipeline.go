@@ -32,13 +32,28 @@ type job struct {
 	done  chan error
 }
 
-// NewPipeline starts a pipeline. Close stops it.
-func NewPipeline(pool *pgxpool.Pool) *Pipeline {
+// genericPlans stops Postgres planning a statement again for each set of arguments, which for a short
+// statement costs more than running it.
+const genericPlans = `plan_cache_mode = force_generic_plan`
+
+// NewPipeline starts a pipeline on connections of its own, so that slow queries cannot starve it. Close stops it.
+func NewPipeline(ctx context.Context, like *pgxpool.Pool) (*Pipeline, error) {
+	config, workers := like.Config(), min(max(1, runtime.GOMAXPROCS(0)/2), 8)
+	prepare := config.AfterConnect
+	config.MinConns, config.MaxConns = 0, int32(workers)
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `set `+genericPlans)
+		return errors.Join(err, prepare(ctx, conn))
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
 	p := &Pipeline{pool: pool, jobs: make(chan job), closed: make(chan struct{})}
-	for range min(max(1, runtime.GOMAXPROCS(0)/2), 8) {
+	for range workers {
 		p.workers.Go(p.work)
 	}
-	return p
+	return p, nil
 }
 
 // Do sends the statements that queue adds, and returns once they are committed. An error in one
@@ -59,6 +74,7 @@ func (p *Pipeline) Do(ctx context.Context, queue func(*pgx.Batch)) error {
 func (p *Pipeline) Close() {
 	close(p.closed)
 	p.workers.Wait()
+	p.pool.Close()
 }
 
 func (p *Pipeline) work() {

@@ -45,7 +45,7 @@ var contentless = []string{
 	"GET /v1/people", "GET /v1/people/{id}", "GET /v1/keys", "GET /v1/keys/{id}", "GET /v1/keys/{id}/holders", "GET /v1/keys/{id}/holders/{person}",
 	"GET /v1/compartments", "GET /v1/compartments/{id}", "GET /v1/compartments/{id}/clearances", "GET /v1/compartments/{id}/clearances/{person}",
 	"GET /v1/compartments/{id}/screens", "GET /v1/compartments/{id}/screens/{person}",
-	"GET /v1/compartments/{id}/waivers", "GET /v1/compartments/{id}/waivers/{person}", "GET /v1/index",
+	"GET /v1/compartments/{id}/waivers", "GET /v1/compartments/{id}/waivers/{person}", "GET /v1/index", "GET /v1/models",
 	"GET /v1/erasures", "GET /v1/erasures/{id}", "GET /v1/holds", "GET /v1/holds/{id}",
 	"GET /v1/receipts/{id}", "GET /v1/receipt-keys", "GET /v1/origins", "GET /v1/origins/{id}", "GET /v1/policy",
 	"GET /v1/grants", "GET /v1/grants/{id}", "GET /v1/credentials", "GET /v1/acts", "GET /v1/acts/{id}",

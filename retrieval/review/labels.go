@@ -164,7 +164,7 @@ func (d *Desk) correct(l *ledger, n *lineage.Node, around surroundings) (found [
 	}
 	var from []uuid.UUID
 	if item.derivation != nil {
-		n.Author, n.Conversation, from = item.author, item.derivation.Conversation, item.derivation.Sources
+		n.Author, n.Agent, n.Conversation, from = item.author, item.derivation.Agent, item.derivation.Conversation, item.derivation.Sources
 	} else if label.Closed && !label.lost() { // it was relabelled while withdrawn
 		open := label.Wall.Wall
 		open.Closed = false
@@ -178,7 +178,7 @@ func (d *Desk) correct(l *ledger, n *lineage.Node, around surroundings) (found [
 	differs("label", n.Fixed != was.Fixed)
 	differs("sources", !slices.Equal(sortedIDs(sources), from))
 	differs("sharing", n.Shared != was.Shared)
-	differs("origin", n.Kind != was.Kind || n.Author != was.Author || n.Conversation != was.Conversation)
+	differs("origin", n.Kind != was.Kind || n.Author != was.Author || n.Agent != was.Agent || n.Conversation != was.Conversation)
 	differs("withdrawal", n.Closed != was.Closed || item.erased != was.Erased)
 	return found
 }
