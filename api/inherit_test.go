@@ -163,3 +163,17 @@ func TestVersionsShareOneLabel(t *testing.T) {
 	feed.Refused(403, "POST /v1/items", post("draft delta", "c"))
 	equal(t, "search", ann.Find("draft"), []string{third.Str("id")})
 }
+
+func TestANewVersionIsNeverWiderThanItWasSent(t *testing.T) {
+	f, _, _ := chambers(t)
+	feed := f.Person("feed", "loader")
+	send := func(text string, label JSON) JSON {
+		return feed.OK("POST /v1/items", JSON{"text": text, "external_id": "D-1", "label": label})
+	}
+	narrow := JSON{"classification": "privileged", "compartment": "a", "owners": []string{"key:set"}}
+	first := send("one", narrow)
+	f.Root.OK("PUT /v1/items/"+first.Str("id")+"/label", JSON{"classification": "public", "owners": []string{"everyone"}})
+	equal(t, "unchanged", send("one", narrow).Str("label.classification"), "public")
+	equal(t, "new text", send("two", narrow)["label"], first["label"])
+	equal(t, "part of a label", send("three", in("a"))["label"], first["label"])
+}

@@ -22,9 +22,12 @@ const (
 	maxBrokeredTTL     = 3600
 )
 
-// inPerson lists the actions whose whole worth is that the person did them, and not a broker in their name.
-// An agent that a broker has started for someone acts on its own grants, and can confirm nothing in any case.
-var inPerson = []string{"act.confirmation", "claim.confirm", "act.judge", "act.outcome", "act.readback"}
+// beyondBrokers reports whether an action is more than reading and asking, and so must be done by the person and
+// not by a broker in their name. An agent that a broker has started for someone acts on its own grants.
+func (c *Caller) beyondBrokers(action string) bool {
+	return slices.Contains([]string{"act.confirmation", "claim.confirm", "item.withdraw", "item.relabel", "own.export"}, action) ||
+		(c.agent == "" && slices.Contains([]string{"act.judge", "act.outcome", "act.readback"}, action))
+}
 
 // TokenRequest is a broker's request for a token.
 type TokenRequest struct {

@@ -132,8 +132,8 @@ func (c *Caller) Attempt(ctx context.Context, action string, op func() error) er
 }
 
 func (c *Caller) attempt(ctx context.Context, action string, exclusive bool, op func() error) error {
-	if c.broker != "" && c.agent == "" && slices.Contains(inPerson, action) {
-		op = func() error { return refusal.Denied("a token from a broker confirms nothing; sign in yourself") }
+	if c.broker != "" && c.beyondBrokers(action) {
+		op = func() error { return refusal.Denied("a token from a broker only reads and asks; sign in yourself") }
 	}
 	if c.action != "" {
 		return op()

@@ -104,7 +104,7 @@ func (l *Library) planSupersession(ctx context.Context, q database.Querier, c *c
 		return err
 	case old.Claim == nil:
 		return refusal.Bad("claim.supersedes", "must be an item with a claim; to replace a document, send its external_id again")
-	case !c.Is(labels.Asker{Person: old.Author, Agent: old.Agent}) && (!d.claim.HasOrigin() || d.claim.Origin != old.Claim.Origin):
+	case !old.isBy(c) && (!d.claim.HasOrigin() || d.claim.Origin != old.Claim.Origin):
 		return refusal.Denied("only the same author or origin may supersede a claim").At("claim.supersedes").About(old.ID)
 	}
 	d.supersedes = old.Seq

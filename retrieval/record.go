@@ -9,6 +9,7 @@ import (
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
+	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
 
@@ -33,6 +34,10 @@ const recordColumns = `i.seq, i.wall, i.conversation, i.id, i.author, i.agent, i
 	i.superseded, i.erased, coalesce(i.family, i.seq), i.asked, i.admin_label`
 
 func (r record) wallID() uuid.UUID { return r.Wall }
+
+func (r record) isBy(c *compartments.Caller) bool {
+	return c.Is(labels.Asker{Person: r.Author, Agent: r.Agent})
+}
 
 // query runs sql, whose first argument is the caller's tenant, and loads the walls of its rows.
 func query[T interface{ wallID() uuid.UUID }](ctx context.Context, l *Library, q database.Querier, c *compartments.Caller, sql string, args ...any) ([]T, error) {

@@ -103,7 +103,7 @@ func (l *Library) mayRelabel(c *compartments.Caller, r record, prefix string, la
 	case l.administers(c, r):
 	case loads(c, r.Author, old) && (narrows || !r.AdminLabel):
 		role = compartments.Loader
-	case r.Author == c.ID() && narrows:
+	case r.isBy(c) && narrows:
 		return c.MayName(prefix, label)
 	default:
 		return refusal.Denied("only an admin may make this change; an author may narrow the label").About(r.ID)
@@ -173,7 +173,7 @@ func (l *Library) withdraw(ctx context.Context, tx *compartments.Tx, c *compartm
 	if err := cmp.Or(refusal.Text("reason", w.Reason, compartments.MaxReason), err); err != nil {
 		return nil, err
 	}
-	if r.Author != c.ID() && !l.administers(c, r) {
+	if !r.isBy(c) && !l.administers(c, r) {
 		return nil, refusal.Denied("only its author or an admin may withdraw an item").About(r.ID)
 	}
 	return l.alter(ctx, tx, c, r, audit.Event{Detail: w}, `unlisted = unlisted or $3, withdrawn = withdrawn or not $3`, w.KeepDerived)

@@ -6,13 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
-	"github.com/ringfence/ringfence/labels"
 )
 
 // Resent is a question and answer from a history that a front end keeps and sends back.
@@ -79,7 +76,7 @@ func (l *Library) Resume(ctx context.Context, c *compartments.Caller, history []
 		}
 		byKey := map[string][]candidate{}
 		for _, turn := range found {
-			if isOwn(c, turn.record) || l.reads(c, turn.Wall) {
+			if turn.isBy(c) || l.reads(c, turn.Wall) {
 				byKey[string(turn.Key)] = append(byKey[string(turn.Key)], turn)
 			}
 		}
@@ -97,7 +94,7 @@ func (l *Library) Resume(ctx context.Context, c *compartments.Caller, history []
 				continue
 			}
 			// An answer that was edited or cut short still comes from the turn that had its question.
-			asked = slices.DeleteFunc(slices.Clone(asked), func(turn candidate) bool { return !isOwn(c, turn.record) })
+			asked = slices.DeleteFunc(slices.Clone(asked), func(turn candidate) bool { return !turn.isBy(c) })
 			if lost := slices.DeleteFunc(slices.Concat(answered, asked), func(turn candidate) bool { return l.reads(c, turn.Wall) }); len(lost) > 0 {
 				dropped.Items = append(dropped.Items, lost[0].ID)
 				continue
@@ -119,7 +116,7 @@ func (l *Library) Resume(ctx context.Context, c *compartments.Caller, history []
 		return r, err
 	}
 	conversation := last.Conversation
-	if !last.Last || !isOwn(c, last.record) {
+	if !last.Last || !last.isBy(c) {
 		fork, err := l.OpenConversation(ctx, c, NewConversation{ForkFrom: last.ID.String()})
 		if conversation = fork.ID; err != nil {
 			return r, err
@@ -127,10 +124,6 @@ func (l *Library) Resume(ctx context.Context, c *compartments.Caller, history []
 	}
 	r.ConversationID = conversation.String()
 	return r, nil
-}
-
-func isOwn(c *compartments.Caller, r record) bool {
-	return r.Conversation != uuid.Nil && c.Is(labels.Asker{Person: r.Author, Agent: r.Agent})
 }
 
 func sameWords(a, b string) bool { return slices.Equal(strings.Fields(a), strings.Fields(b)) }

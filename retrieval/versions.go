@@ -2,15 +2,18 @@ package retrieval
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
+	"github.com/ringfence/ringfence/labels"
 )
 
 // version is the latest version of a document that has an external id.
@@ -93,16 +96,40 @@ func (l *Library) planDocument(c *compartments.Caller, d *draft, current *versio
 	}
 	d.current, d.family, d.adminLabel = current, current.Family, current.AdminLabel
 	d.added.Unchanged = bytes.Equal(d.digest, current.Digest) && !current.Unlisted
-	// A feed that repeats the label it sent before is asking for no change, whatever the label is now.
-	if d.Label == nil || asked.ID == current.Asked {
-		d.wall, d.asked = l.walls.Get(current.Wall), current.Asked
+	if !current.isBy(c) || c.Broker() != "" {
+		return refusal.Denied("only its author, in person, may replace a document").At("external_id").About(current.ID)
+	}
+	d.wall = l.walls.Get(current.Wall)
+	if d.Label == nil {
+		d.asked = current.Asked
 		return nil
 	}
-	if d.relabels = asked.ID != current.Wall; !d.relabels {
+	// A feed that repeats the label it sent before does not undo a change made since, unless new text would
+	// otherwise be stored under a wider label than the one that it came with.
+	now := c.Label(d.wall.Wall)
+	label = amend(now, *d.Label, c.Asker())
+	if asked.ID == current.Asked && (d.added.Unchanged || !label.Narrows(now)) {
+		return nil
+	}
+	d.wall = l.walls.Intern(c.Tenant(), Document, label.Wall())
+	if d.relabels = d.wall.ID != current.Wall; !d.relabels {
 		return nil
 	}
 	d.adminLabel = d.adminLabel || c.Has(compartments.Admin)
 	return l.mayRelabel(c, current.record, "label.", label)
+}
+
+// amend gives a label that was sent in part the rest of the one that the document has, since defaults could
+// widen it. Only the author's default ownership gives way, when the document is filed in a matter.
+func amend(now, sent labels.Label, author labels.Asker) labels.Label {
+	filed := sent.Compartment != "" && now.Compartment == "" && slices.Equal(now.Owners, labels.Label{}.WithDefaults(author).Owners)
+	if sent.Classification == 0 || sent.Owners == nil {
+		sent.Compartment = cmp.Or(sent.Compartment, now.Compartment)
+	}
+	if sent.Classification = cmp.Or(sent.Classification, now.Classification); sent.Owners == nil && !filed {
+		sent.Owners = now.Owners
+	}
+	return sent.WithDefaults(author)
 }
 
 // replace takes the version before d out of search, and gives the family the label that d asks for.

@@ -182,9 +182,29 @@ func (h *history) ask() {
 	turn.Title = turn.Text
 	reply, ok := h.write(actor, "POST /v1/ask", JSON{"question": turn.Title, "conversation_id": c.ID, "limit": 2},
 		statusOf(201, append(owning(now, actor, c), rule{now.Sealed(c), 409})...))
+	if ok {
+		h.keepAnswer(c, turn, reply)
+	}
+}
+
+// chat asks a first question through the chat route, and reads the turn back.
+func (h *history) chat() {
+	c := &oracle.Conversation{Asker: pick(h, people)}
+	turn := h.draft("turn", c.Asker)
+	turn.Title = turn.Text
+	reply, ok := h.write(c.Asker, "POST /v1/chat/completions", JSON{"model": "ringfence", "messages": []JSON{{"role": "user", "content": turn.Title}}}, 200)
 	if !ok {
 		return
 	}
+	c.ID = reply.Str("ringfence.conversation_id")
+	h.Conversations, h.threads = append(h.Conversations, c), append(h.threads, c)
+	stored := h.call(c.Asker, "GET /v1/turns/"+reply.Str("ringfence.turn_id"), nil, 200).JSON
+	h.same("what the front end was sent", markers.FindAllString(reply.Each("choices", "message.content")[0], -1), markers.FindAllString(stored.Str("answer"), -1))
+	h.keepAnswer(c, turn, stored)
+}
+
+func (h *history) keepAnswer(c *oracle.Conversation, turn *oracle.Item, reply JSON) {
+	now, actor := h.Now(), turn.Author
 	s := oracle.Search{Kinds: []string{"document", "note"}, Compartment: c.Scope, Audiences: strings.Fields(c.Audience)}
 	for _, id := range reply.Each("citations", "item_id") {
 		h.same("whether "+actor+" may be quoted "+id, now.Finds(actor, s, h.byID[id]), true)

@@ -70,7 +70,7 @@ var (
 	onItems = []operation{
 		{7, (*history).addDocument}, {2, (*history).upload}, {4, (*history).addVersion}, {5, (*history).addNote},
 		{6, (*history).relabel}, {2, (*history).withdraw}, {2, (*history).restore}, {1, (*history).erase},
-		{7, (*history).openConversation}, {3, (*history).share}, {8, (*history).retrieve}, {14, (*history).addTurn}, {3, (*history).ask},
+		{7, (*history).openConversation}, {3, (*history).share}, {8, (*history).retrieve}, {14, (*history).addTurn}, {3, (*history).ask}, {1, (*history).chat},
 	}
 )
 

@@ -138,7 +138,8 @@ func (h *history) addVersion() {
 		if h.chance(25) && current.File == "" {
 			item.Title, item.Text = current.Title, current.Text
 		}
-		if want, relabels = 201, !alike(item.Sent, current.Sent) && !alike(item.Sent, current.Label); relabels {
+		changed := item.Text != current.Text || current.Unlisted
+		if want, relabels = 201, (!alike(item.Sent, current.Sent) || changed && narrows(item.Sent, current.Label)) && !alike(item.Sent, current.Label); relabels {
 			want = h.relabelling(201, item.Author, current, item.Label)
 		}
 		want = statusOf(want, rule{current.Erased || current.Withdrawn, 409})

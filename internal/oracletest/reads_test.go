@@ -38,7 +38,7 @@ var (
 )
 
 // checkedWrites reply with content, which the operation that sends them holds to the oracle.
-var checkedWrites = []string{"POST /v1/conversations", "PATCH /v1/conversations/{id}", "POST /v1/conversations/{id}/turns", "POST /v1/ask"}
+var checkedWrites = []string{"POST /v1/conversations", "PATCH /v1/conversations/{id}", "POST /v1/conversations/{id}/turns", "POST /v1/ask", "POST /v1/chat/completions"}
 
 // contentless routes never reply with an item's title or text.
 var contentless = []string{
