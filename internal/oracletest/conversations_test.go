@@ -201,6 +201,7 @@ func (h *history) chat() {
 	stored := h.call(c.Asker, "GET /v1/turns/"+reply.Str("ringfence.turn_id"), nil, 200).JSON
 	h.same("what the front end was sent", markers.FindAllString(reply.Each("choices", "message.content")[0], -1), markers.FindAllString(stored.Str("answer"), -1))
 	h.keepAnswer(c, turn, stored)
+	h.show(c.Asker, turn) // once in the reply, and once read back
 }
 
 func (h *history) keepAnswer(c *oracle.Conversation, turn *oracle.Item, reply JSON) {
