@@ -119,7 +119,7 @@ func TestACredentialEndsEverywhereAtOnce(t *testing.T) {
 	}
 	bob.Refused(403, "GET /v1/credentials?person=front", nil)
 	bob.Refused(404, revoke, nil)
-	f.Server.Firm().Root.Refused(404, revoke, nil)
+	f.Firm().Root.Refused(404, revoke, nil)
 	f.Root.OK(revoke, nil)
 	service.Refused(401, "GET /v1/me", nil)
 	user.Refused(401, "GET /v1/me", nil)

@@ -84,7 +84,7 @@ func (c *Caller) OnBehalfOf(ctx context.Context, person string) (user *Caller, e
 }
 
 func (c *Caller) vouch(ctx context.Context, person, agent string) (*Caller, error) {
-	if err := firstError(c.Require(Broker), checkNames(person, agent)); err != nil {
+	if err := refusal.First(c.Require(Broker), checkNames(person, agent)); err != nil {
 		return nil, err
 	}
 	user := &Caller{directory: c.directory, tenant: c.tenant, person: person, agent: agent, broker: c.person,

@@ -183,7 +183,7 @@ func (c *Caller) refused(ctx context.Context, action string, err error) error {
 	}
 	e.Action = action
 	// Hanging up must not keep an attempt out of the log.
-	return firstError(c.record(context.WithoutCancel(ctx), c.sign(e), audit.AnyEpoch, database.Statement{}), err)
+	return refusal.First(c.record(context.WithoutCancel(ctx), c.sign(e), audit.AnyEpoch, database.Statement{}), err)
 }
 
 func (c *Caller) refusalEvent(err error) (audit.Event, bool) {

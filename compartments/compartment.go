@@ -39,7 +39,7 @@ func (e *Editor) PutCompartment(ctx context.Context, id string, f CompartmentFie
 	f.Managers = sorted(f.Managers)
 	next := Compartment{id, f}
 	old, existed := e.chart[id]
-	if err := firstError(c.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
+	if err := refusal.First(c.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
 		return next, err
 	}
 	// A client's managers keep the clearances of its matters, so naming them is a use of the role on each.
@@ -47,7 +47,7 @@ func (e *Editor) PutCompartment(ctx context.Context, id string, f CompartmentFie
 	if c.view.screened(old) || c.view.screened(next) || delegates {
 		return next, errScreened(id)
 	}
-	if err := firstError(e.checkPlace(next), e.checkManagers(ctx, f.Managers)); err != nil {
+	if err := refusal.First(e.checkPlace(next), e.checkManagers(ctx, f.Managers)); err != nil {
 		return next, err
 	}
 	e.setCompartment(next)
@@ -70,7 +70,7 @@ func errScreened(id string) error {
 // checkPlace keeps clients one level deep, and sides on closed matters.
 func (e *Editor) checkPlace(c Compartment) error {
 	if c.Dispute != "" || c.Side != "" {
-		if err := firstError(checkID("dispute", c.Dispute), checkID("side", c.Side)); err != nil {
+		if err := refusal.First(checkID("dispute", c.Dispute), checkID("side", c.Side)); err != nil {
 			return err
 		}
 		if c.Open {

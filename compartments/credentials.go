@@ -111,7 +111,7 @@ func (c *Caller) keepsCredentials() error {
 func (c *Caller) IssueCredential(ctx context.Context, n NewCredential) (IssuedCredential, error) {
 	made, insert, event := c.mint(ServiceCredential, n)
 	err := c.Write(ctx, credentialIssue, func(tx *Tx) error {
-		if err := firstError(c.keepsCredentials(), n.check()); err != nil {
+		if err := refusal.First(c.keepsCredentials(), n.check()); err != nil {
 			return err
 		}
 		if c.lasting {
@@ -166,7 +166,7 @@ func (c *Caller) Credentials(ctx context.Context, f CredentialFilter) (page data
 
 func (d *Directory) credentials(ctx context.Context, tenant int32, f CredentialFilter) (database.Page[Credential], error) {
 	limit, before, err := f.Before()
-	if err := firstError(err, refusal.Text("person", f.Person, MaxName)); err != nil {
+	if err := refusal.First(err, refusal.Text("person", f.Person, MaxName)); err != nil {
 		return database.Page[Credential]{}, err
 	}
 	found, err := database.All[Credential](ctx, d.pool, `select `+credentialColumns+` from credentials
@@ -211,7 +211,7 @@ func (c *Caller) RevokeCredential(ctx context.Context, id string) error {
 // IssueCredential makes a service credential for an active person. It is for the operator.
 func (d *Directory) IssueCredential(ctx context.Context, who token.Identity, n NewCredential) (IssuedCredential, error) {
 	c, err := d.named(ctx, who)
-	if err := firstError(err, n.check()); err != nil {
+	if err := refusal.First(err, n.check()); err != nil {
 		return IssuedCredential{}, err
 	}
 	return c.keep(ctx, Operator, ServiceCredential, n)

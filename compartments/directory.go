@@ -177,7 +177,7 @@ func checkNames(person, agent string) error {
 	if agent == "" {
 		return checkID("person", person)
 	}
-	return firstError(checkID("person", person), checkID("agent", agent))
+	return refusal.First(checkID("person", person), checkID("agent", agent))
 }
 
 func (d *Directory) tenant(ctx context.Context, name string) (*tenant, error) {

@@ -20,7 +20,7 @@ const Inactive = Bar(labels.Inactive)
 // order given. It is for an admin or reviewer, and takes one trip however many there are.
 func (c *Caller) Grid(ctx context.Context, people, compartments []string) (grid [][]Bar, err error) {
 	err = c.Attempt(ctx, "walls.grid", func() error {
-		if err := firstError(c.oversees(), refusal.Count("people", len(people), MaxTeam)); err != nil {
+		if err := refusal.First(c.oversees(), refusal.Count("people", len(people), MaxTeam)); err != nil {
 			return err
 		}
 		for _, id := range compartments {

@@ -21,7 +21,7 @@ type KeyFields struct {
 
 // PutKey adds or renames a key.
 func (e *Editor) PutKey(id string, f KeyFields) (Key, error) {
-	if err := firstError(e.caller.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
+	if err := refusal.First(e.caller.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
 		return Key{}, err
 	}
 	e.Queue(`insert into keys values ($1, $2, $3) on conflict (tenant, id) do update set name = $3`, e.caller.tenant.id, id, f.Name)

@@ -1,7 +1,6 @@
 package compartments
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -46,8 +45,6 @@ func list[T any](ctx context.Context, c *Caller, what string, allowed func() err
 	})
 	return page, err
 }
-
-func firstError(errs ...error) error { return cmp.Or(errs...) }
 
 // sorted returns a sorted copy without repeats. It is never nil, which Postgres would take for NULL.
 func sorted[T ~string](values []T) []T {

@@ -68,7 +68,7 @@ func (p Person) administers() bool { return p.Active && slices.Contains(p.Roles,
 // PutPerson adds or replaces a person.
 func (e *Editor) PutPerson(ctx context.Context, id string, f PersonFields) (Person, error) {
 	c := e.caller
-	if err := firstError(c.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
+	if err := refusal.First(c.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
 		return Person{}, err
 	}
 	if slices.Contains(f.Roles, "") {

@@ -117,7 +117,7 @@ func (e *Editor) tied(ctx context.Context, kind TieKind, target, person string) 
 // PutTie adds or replaces a holder, clearance, screen or waiver.
 func (e *Editor) PutTie(ctx context.Context, kind TieKind, target string, m Member) (Tie, error) {
 	s, err := e.tied(ctx, kind, target, m.Person)
-	if err := firstError(err, m.check(kind)); err != nil {
+	if err := refusal.First(err, m.check(kind)); err != nil {
 		return Tie{}, err
 	}
 	tie := Tie{Target: target, Member: m, DecidedBy: e.caller.person, DecidedAt: e.now}
@@ -139,7 +139,7 @@ func (e *Editor) PutTie(ctx context.Context, kind TieKind, target string, m Memb
 // DeleteTie removes a holder, clearance, screen or waiver. It is not an error if there is none.
 func (e *Editor) DeleteTie(ctx context.Context, kind TieKind, target, person, reason string) error {
 	s, err := e.tied(ctx, kind, target, person)
-	if err := firstError(err, refusal.Text("reason", reason, MaxReason)); err != nil || !s.has(kind, target) {
+	if err := refusal.First(err, refusal.Text("reason", reason, MaxReason)); err != nil || !s.has(kind, target) {
 		return err
 	}
 	delete(s.Ties, Link{kind, target})
@@ -183,7 +183,7 @@ func compartmentOf(kind TieKind, target string) string {
 // ReplaceTeam makes these the compartment's only clearances. One whose dates are unchanged is left as it is,
 // so the caller may keep, but not gain, a place on the team.
 func (e *Editor) ReplaceTeam(ctx context.Context, compartment string, team []Member, reason string) ([]Tie, error) {
-	err := firstError(e.caller.keeps(ctx, e, e.chart, Clearance, compartment, Admin), refusal.Count("members", len(team), MaxTeam))
+	err := refusal.First(e.caller.keeps(ctx, e, e.chart, Clearance, compartment, Admin), refusal.Count("members", len(team), MaxTeam))
 	if err != nil {
 		return nil, err
 	}

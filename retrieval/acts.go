@@ -23,7 +23,7 @@ import (
 func (l *Library) Act(ctx context.Context, c *compartments.Caller, r grants.Request) (grants.Act, error) {
 	return grants.New(l.pool).Judge(ctx, c, r, func() (e grants.Evidence, err error) {
 		if len(r.Items) > 0 {
-			items, err := l.readable(ctx, l.pool, c, "items", parseIDs(r.Items))
+			items, err := l.readable(ctx, l.pool, c, "items", database.ParseIDs(r.Items))
 			if err != nil {
 				return e, err
 			}
@@ -75,7 +75,7 @@ func (l *Library) premise(ctx context.Context, c *compartments.Caller, given str
 		ID uuid.UUID `json:"id"`
 	}
 	if payload, err := c.Notary().Keys().Open(given); err != nil || json.Unmarshal(payload, &named) != nil {
-		named.ID = parseID(given)
+		named.ID = database.ParseID(given)
 	}
 	receipt, _, err := l.registry.Stored(ctx, c, named.ID)
 	if err == nil && !isFor(c, receipt) {

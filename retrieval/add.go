@@ -187,7 +187,7 @@ func (l *Library) planNote(ctx context.Context, q database.Querier, c *compartme
 	if d.ExternalID != "" {
 		return refusal.Bad("external_id", "is for documents: a note, which derives from other items, has no versions")
 	}
-	named, err := l.readable(ctx, q, c, "derived_from", parseIDs(d.DerivedFrom))
+	named, err := l.readable(ctx, q, c, "derived_from", database.ParseIDs(d.DerivedFrom))
 	if err := cmp.Or(err, c.MayName("label.", d.label(c))); err != nil {
 		return err
 	}

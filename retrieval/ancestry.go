@@ -46,7 +46,7 @@ type Ancestor struct {
 func (l *Library) Ancestry(ctx context.Context, c *compartments.Caller, id string) (a Ancestry, err error) {
 	err = c.Attempt(ctx, "lineage.read", func() error {
 		event := audit.Event{Outcome: audit.Disclosed}
-		if a, err = l.ancestry(ctx, c, parseID(id), c.Reads, &event); err != nil {
+		if a, err = l.ancestry(ctx, c, database.ParseID(id), c.Reads, &event); err != nil {
 			return err
 		}
 		titled, err := query[source](ctx, l, l.pool, c, selectSources, event.Items)
@@ -72,7 +72,7 @@ func (l *Library) ReviewAncestry(ctx context.Context, c *compartments.Caller, id
 		}
 		event := audit.Event{Outcome: audit.Reported}
 		reviews := func(w labels.Wall) bool { return c.ActsAs(compartments.Reviewer, w.Compartments...) }
-		if a, err = l.ancestry(ctx, c, parseID(id), reviews, &event); err != nil {
+		if a, err = l.ancestry(ctx, c, database.ParseID(id), reviews, &event); err != nil {
 			return err
 		}
 		return c.Record(ctx, event, database.Statement{})

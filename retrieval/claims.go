@@ -72,7 +72,7 @@ func (l *Library) planClaim(ctx context.Context, q database.Querier, c *compartm
 			return err
 		}
 		if d.claim.GrantID != "" {
-			d.claim.GrantID = parseID(d.claim.GrantID).String()
+			d.claim.GrantID = database.ParseID(d.claim.GrantID).String()
 		}
 	}
 	hinted, err := hintsOf(ctx, q, d.sources[:d.named])
@@ -95,7 +95,7 @@ func (l *Library) planSupersession(ctx context.Context, q database.Querier, c *c
 	if d.claim.Supersedes == "" {
 		return nil
 	}
-	old, err := l.claimOf(ctx, q, c, parseID(d.claim.Supersedes))
+	old, err := l.claimOf(ctx, q, c, database.ParseID(d.claim.Supersedes))
 	if r := refusal.As(err); r != nil {
 		return r.At("claim.supersedes")
 	}
@@ -163,7 +163,7 @@ type Confirmation struct {
 // Confirm records that the caller, who must be a claim's subject in person, confirms it now.
 func (l *Library) Confirm(ctx context.Context, c *compartments.Caller, id string) (confirmed Confirmation, err error) {
 	err = c.Write(ctx, "claim.confirm", func(tx *compartments.Tx) error {
-		r, err := l.claimOf(ctx, tx, c, parseID(id))
+		r, err := l.claimOf(ctx, tx, c, database.ParseID(id))
 		if err != nil {
 			return err
 		}

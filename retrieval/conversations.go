@@ -105,11 +105,11 @@ func (l *Library) OpenConversation(ctx context.Context, c *compartments.Caller, 
 		var from record
 		if n.ForkFrom != "" {
 			var err error
-			if from, err = l.find(ctx, l.pool, c, parseID(n.ForkFrom)); err != nil {
+			if from, err = l.find(ctx, l.pool, c, database.ParseID(n.ForkFrom)); err != nil {
 				return err
 			}
 			if from.Conversation == uuid.Nil || !l.reads(c, from.Wall) {
-				return absent("turn", parseID(n.ForkFrom)).At("fork_from")
+				return absent("turn", database.ParseID(n.ForkFrom)).At("fork_from")
 			}
 		}
 		if ids, replay := tx.Earlier(); replay {
@@ -141,7 +141,7 @@ func (l *Library) Share(ctx context.Context, c *compartments.Caller, id string, 
 		return shared, refusal.Bad("shared", "is required")
 	}
 	err = c.Change(ctx, "conversation.share", func(tx *compartments.Tx) error {
-		found, err := query[conversationRow](ctx, l, tx, c, selectConversation, parseID(id))
+		found, err := query[conversationRow](ctx, l, tx, c, selectConversation, database.ParseID(id))
 		r, refused := l.owned(c, found)
 		if err := cmp.Or(err, refused); err != nil {
 			return err

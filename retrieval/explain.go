@@ -43,12 +43,12 @@ func (l *Library) Explain(ctx context.Context, c *compartments.Caller, id, perso
 		if err != nil {
 			return err
 		}
-		r, err := l.find(ctx, l.pool, c, parseID(id))
+		r, err := l.find(ctx, l.pool, c, database.ParseID(id))
 		if err != nil {
 			return err
 		}
 		if r.Seq == 0 || !l.administers(c, r) {
-			return absent("item", parseID(id))
+			return absent("item", database.ParseID(id))
 		}
 		w := l.walls.Get(r.Wall)
 		e = Explanation{ItemID: r.ID, Kind: w.Kind, Person: person, Readable: w.Admits(who.Reader), Rule: "admitted",

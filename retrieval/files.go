@@ -242,12 +242,12 @@ func (l *Library) Original(ctx context.Context, c *compartments.Caller, id strin
 	}
 	err = c.Attempt(ctx, "file.download", func() error {
 		rows, err := query[row](ctx, l, l.pool, c, `select `+recordColumns+`, c.title, (f.report->'size')::bigint
-			from items i join contents c on c.item = i.seq join files f on f.item = i.seq and f.piece = 0 where i.tenant = $1 and i.id = $2`, parseID(id))
+			from items i join contents c on c.item = i.seq join files f on f.item = i.seq and f.piece = 0 where i.tenant = $1 and i.id = $2`, database.ParseID(id))
 		if err != nil {
 			return err
 		}
 		if len(rows) == 0 || rows[0].Size == 0 || !l.reads(c, rows[0].Wall) {
-			return absent("file", parseID(id))
+			return absent("file", database.ParseID(id))
 		}
 		r := rows[0]
 		if err := c.Record(ctx, audit.Event{Outcome: audit.Disclosed, Items: []uuid.UUID{r.ID}, Walls: []uuid.UUID{r.Wall}}, database.Statement{}); err != nil {

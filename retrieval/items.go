@@ -77,12 +77,12 @@ func (l *Library) disclose(ctx context.Context, c *compartments.Caller, rows []i
 // Item returns one item.
 func (l *Library) Item(ctx context.Context, c *compartments.Caller, id string) (item Item, err error) {
 	err = c.Attempt(ctx, "item.read", func() error {
-		rows, err := query[itemRow](ctx, l, l.pool, c, selectItems+`i.id = $2`, parseID(id))
+		rows, err := query[itemRow](ctx, l, l.pool, c, selectItems+`i.id = $2`, database.ParseID(id))
 		if err != nil {
 			return err
 		}
 		if len(rows) == 0 || !l.reads(c, rows[0].Wall) {
-			return absent("item", parseID(id))
+			return absent("item", database.ParseID(id))
 		}
 		items, err := l.disclose(ctx, c, rows)
 		if err == nil {

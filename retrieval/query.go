@@ -132,7 +132,7 @@ func (f filter) admits(w *lineage.Wall) bool {
 func (l *Library) vectorFor(ctx context.Context, c *compartments.Caller, s *search, q *Query) error {
 	held := labels.Wall{Classification: unlabelled}
 	if q.ConversationID != "" && s.embedder != nil && s.ceiling < labels.Privileged {
-		t, err := l.thread(ctx, c, parseID(q.ConversationID), nil)
+		t, err := l.thread(ctx, c, database.ParseID(q.ConversationID), nil)
 		if err != nil {
 			return err
 		}

@@ -67,6 +67,4 @@ func loads(c *compartments.Caller, author string, w *lineage.Wall) bool {
 	return author == c.ID() && w.Kind == Document && c.ActsAs(compartments.Loader, w.Compartments...)
 }
 
-var parseID, parseIDs = database.ParseID, database.ParseIDs
-
 func absent(what string, id uuid.UUID) *refusal.Error { return refusal.Absent(what).About(id) }

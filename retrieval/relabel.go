@@ -35,12 +35,12 @@ func (l *Library) administers(c *compartments.Caller, r record) bool {
 
 // handle returns the record of an item that the caller may know of: one that they read, load or administer.
 func (l *Library) handle(ctx context.Context, q database.Querier, c *compartments.Caller, id string) (record, error) {
-	r, err := l.find(ctx, q, c, parseID(id))
+	r, err := l.find(ctx, q, c, database.ParseID(id))
 	if err != nil {
 		return r, err
 	}
 	if w := l.walls.Get(r.Wall); r.Seq == 0 || r.Erased || (!c.Reads(w.Wall) && !loads(c, r.Author, w) && !l.administers(c, r)) {
-		return r, absent("item", parseID(id))
+		return r, absent("item", database.ParseID(id))
 	}
 	return r, nil
 }
@@ -68,7 +68,7 @@ func (l *Library) Relabel(ctx context.Context, c *compartments.Caller, id string
 	if err != nil {
 		return Relabelled{}, err
 	}
-	return Relabelled{parseID(id), c.Label(label.Wall())}, nil
+	return Relabelled{database.ParseID(id), c.Label(label.Wall())}, nil
 }
 
 func (l *Library) relabelByID(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, id string, label labels.Label, reason string) ([]lineage.Change, error) {

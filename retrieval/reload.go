@@ -111,12 +111,12 @@ func (l *Library) hidden(c *compartments.Caller, r turnRow) bool {
 // Turn returns one turn, checked against today's permissions.
 func (l *Library) Turn(ctx context.Context, c *compartments.Caller, id string) (turn Turn, err error) {
 	err = c.Attempt(ctx, "turn.read", func() error {
-		rows, err := query[turnRow](ctx, l, l.pool, c, selectTurns+`i.id = $2`, parseID(id))
+		rows, err := query[turnRow](ctx, l, l.pool, c, selectTurns+`i.id = $2`, database.ParseID(id))
 		if err != nil {
 			return err
 		}
 		if len(rows) == 0 || l.hidden(c, rows[0]) {
-			return absent("turn", parseID(id))
+			return absent("turn", database.ParseID(id))
 		}
 		turns, err := l.showAll(ctx, c, rows)
 		if err == nil {
@@ -150,9 +150,9 @@ func (l *Library) Reload(ctx context.Context, c *compartments.Caller, id string,
 		var found []conversationRow
 		var rows []turnRow
 		var batch pgx.Batch
-		database.Into(batch.Queue(selectConversation, c.Tenant(), parseID(id)), &found)
+		database.Into(batch.Queue(selectConversation, c.Tenant(), database.ParseID(id)), &found)
 		database.Into(batch.Queue(selectTurns+`i.conversation = $2 and i.position > $3 order by i.position limit $4`,
-			c.Tenant(), parseID(id), after, limit+1), &rows)
+			c.Tenant(), database.ParseID(id), after, limit+1), &rows)
 		if err := l.pool.SendBatch(ctx, &batch).Close(); err != nil {
 			return err
 		}
@@ -186,7 +186,7 @@ func (l *Library) CheckTurns(ctx context.Context, c *compartments.Caller, asked 
 		return readable, err
 	}
 	err = c.Attempt(ctx, "turn.check", func() error {
-		found, err := query[source](ctx, l, l.pool, c, selectSources+` where i.kind = 'turn'`, parseIDs(asked.IDs))
+		found, err := query[source](ctx, l, l.pool, c, selectSources+` where i.kind = 'turn'`, database.ParseIDs(asked.IDs))
 		if err != nil {
 			return err
 		}

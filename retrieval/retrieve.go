@@ -53,7 +53,7 @@ func (l *Library) Retrieve(ctx context.Context, c *compartments.Caller, q Query)
 	err = c.Attempt(ctx, "retrieve", func() (err error) {
 		conversation := conversationRow{ID: uuid.New()}
 		if q.ConversationID != "" {
-			if conversation, err = l.unsealed(ctx, c, parseID(q.ConversationID)); err != nil {
+			if conversation, err = l.unsealed(ctx, c, database.ParseID(q.ConversationID)); err != nil {
 				return err
 			}
 		}

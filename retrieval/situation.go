@@ -43,7 +43,7 @@ type headingRow struct {
 func (l *Library) Situation(ctx context.Context, c *compartments.Caller, id string) (s Situation, err error) {
 	err = c.Attempt(ctx, "conversation.reload", func() error {
 		found, err := query[headingRow](ctx, l, l.pool, c, `select `+conversationColumns+`, `+askerName+`, '' from conversations c`+withFirstTurn+
-			`where c.tenant = $1 and c.id = $2`, parseID(id))
+			`where c.tenant = $1 and c.id = $2`, database.ParseID(id))
 		r, missing := l.seen(c, column(found, func(h headingRow) conversationRow { return h.conversationRow }))
 		if err := cmp.Or(err, missing); err != nil {
 			return err

@@ -45,7 +45,7 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 		if earlier, _ = tx.Earlier(); earlier != nil {
 			return nil
 		}
-		e := &entry{id: uuid.New(), conversation: parseID(conversation), title: n.Question, text: n.Answer, passages: passages, answering: n.Answering}
+		e := &entry{id: uuid.New(), conversation: database.ParseID(conversation), title: n.Question, text: n.Answer, passages: passages, answering: n.Answering}
 		t, err := l.planTurn(ctx, c, e, n)
 		if err != nil {
 			return err
@@ -82,7 +82,7 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 // planTurn works out a turn's place, sources and label. It takes no lock: a concurrent turn collides on the
 // position, and a change of access on the epoch.
 func (l *Library) planTurn(ctx context.Context, c *compartments.Caller, e *entry, n NewTurn) (*thread, error) {
-	added, cited := parseIDs(n.Sources), parseIDs(n.Cited)
+	added, cited := database.ParseIDs(n.Sources), database.ParseIDs(n.Cited)
 	var named []source
 	t, err := l.thread(ctx, c, e.conversation, func(b *pgx.Batch) {
 		if len(added)+len(cited) > 0 {

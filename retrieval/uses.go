@@ -96,7 +96,7 @@ func (l *Library) Decide(ctx context.Context, c *compartments.Caller, asked Uses
 		return answer, err
 	}
 	err = c.Attempt(ctx, "use.decide", func() error {
-		items, err := l.readable(ctx, l.pool, c, "items", parseIDs(asked.Items))
+		items, err := l.readable(ctx, l.pool, c, "items", database.ParseIDs(asked.Items))
 		if err != nil {
 			return err
 		}
@@ -107,7 +107,7 @@ func (l *Library) Decide(ctx context.Context, c *compartments.Caller, asked Uses
 		receipt, event := sitting.Receipt(), audit.Event{Outcome: audit.Reported}
 		answer = Decisions{ReceiptID: receipt.ID, ValueSalt: receipt.Salt}
 		longest := receipt.ExpiresAt
-		for _, id := range parseIDs(asked.Items) {
+		for _, id := range database.ParseIDs(asked.Items) {
 			i := slices.IndexFunc(items, func(s source) bool { return s.ID == id })
 			item := items[i]
 			receipt.Add(item.ID, decisions[i])
@@ -147,7 +147,7 @@ func isFor(c *compartments.Caller, r gate.Receipt) bool {
 // Receipt returns a use receipt to the person who was given it, or to a reviewer who is not screened from its items.
 func (l *Library) Receipt(ctx context.Context, c *compartments.Caller, id string) (signed SignedReceipt, err error) {
 	err = c.Attempt(ctx, "receipt.read", func() error {
-		receipt, body, err := l.registry.Stored(ctx, c, parseID(id))
+		receipt, body, err := l.registry.Stored(ctx, c, database.ParseID(id))
 		if err != nil {
 			return err
 		}

@@ -8,9 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
-	"github.com/ringfence/ringfence/internal/localpg"
 	"github.com/ringfence/ringfence/labels/warrant"
 )
 
@@ -150,11 +147,7 @@ func (a Acts) cost(ctx context.Context) (rows []VerdictRow, err error) {
 }
 
 func (s *Server) fillLedger(ctx context.Context, n int) error {
-	url, err := localpg.URL(s.data)
-	if err != nil {
-		return err
-	}
-	conn, err := pgx.Connect(ctx, url)
+	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}

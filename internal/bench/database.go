@@ -45,6 +45,15 @@ func settle(ctx context.Context, url string) error {
 	return nil
 }
 
+// connect reaches the server's own Postgres, for data that would take too long to load through the API.
+func (s *Server) connect(ctx context.Context) (*pgx.Conn, error) {
+	url, err := localpg.URL(s.data)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.Connect(ctx, url)
+}
+
 func (s *Server) settle(ctx context.Context) error {
 	url, err := localpg.URL(s.data)
 	if err != nil {

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/ringfence/ringfence/internal/localpg"
 )
 
 const (
@@ -131,11 +129,7 @@ func (r Review) fill(ctx context.Context, server *Server) error {
 	if err != nil {
 		return err
 	}
-	url, err := localpg.URL(server.data)
-	if err != nil {
-		return err
-	}
-	conn, err := pgx.Connect(ctx, url)
+	conn, err := server.connect(ctx)
 	if err != nil {
 		return err
 	}

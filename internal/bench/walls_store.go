@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/ringfence/ringfence/internal/localpg"
 )
 
 const (
@@ -85,11 +83,7 @@ func (s *store) enrol(ctx context.Context, server *Server, i int) (err error) {
 // multiply writes the turns in SQL, since a million requests would take most of an hour. The rows are those
 // that the API would have written, without audit events. The source's conversations are spread evenly among the rest.
 func (s *store) multiply(ctx context.Context, server *Server) error {
-	url, err := localpg.URL(server.data)
-	if err != nil {
-		return err
-	}
-	conn, err := pgx.Connect(ctx, url)
+	conn, err := server.connect(ctx)
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func declaring(size uint64) []byte {
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
 	part, _ := w.CreateRaw(&zip.FileHeader{Name: "word/document.xml", CompressedSize64: 100, UncompressedSize64: size})
-	_, _ = part.Write([]byte(fmt.Sprintf("%-100s", "<document><body><p><t>more than declared</t></p></body></document>")))
+	_, _ = fmt.Fprintf(part, "%-100s", "<document><body><p><t>more than declared</t></p></body></document>")
 	_ = w.Close()
 	return out.Bytes()
 }

@@ -157,8 +157,8 @@ func (r *Report) draw() (d drawing) {
 	if length < 5*24*time.Hour {
 		layout = "2 Jan 15:04:05"
 	}
-	for quarter := range time.Duration(5) {
-		d.Dates = append(d.Dates, start.Add(length/4*quarter).Format(layout))
+	for quarter := range int64(5) {
+		d.Dates = append(d.Dates, start.Add(time.Duration(int64(length)/4*quarter)).Format(layout))
 	}
 	lanes := map[string][]*lane{}
 	add := func(person, compartment string) *lane {
