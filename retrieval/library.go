@@ -7,6 +7,7 @@ package retrieval
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -67,6 +68,9 @@ func (l *Library) Load(ctx context.Context, embedder embed.Embedder, ceiling lab
 		if err != nil {
 			return err
 		}
+		if len(probe) > maxDimensions {
+			return fmt.Errorf("the model's vectors have %d dimensions, and at most %d can be indexed", len(probe), maxDimensions)
+		}
 		s.model, s.dimensions = embedder.ID(), len(probe)
 	}
 	if err := l.followAll(ctx, s); err != nil {
@@ -123,11 +127,12 @@ func (l *Library) repeat(ctx context.Context, what string, step func() (more boo
 	for ctx.Err() == nil {
 		more, err := step()
 		switch {
+		case more:
+			pause = time.Second
+			continue
 		case err != nil && ctx.Err() == nil:
 			l.log.Warn("could not "+what+"; will try again", "error", err)
 			pause = min(2*pause, time.Minute)
-		case more:
-			continue
 		default:
 			pause = time.Second
 		}

@@ -76,14 +76,18 @@ func (l *Library) rank(ctx context.Context, c *compartments.Caller, q *Query, co
 // take keeps the first limit hits that survive.
 func (r *ranking) take(ctx context.Context, hits []index.Hit, limit int) error {
 	r.results, r.leftOut, r.denied = nil, nil, 0
-	if err := r.sitting.Prepare(ctx, column(hits, func(h index.Hit) int64 { return h.Item })); err != nil {
-		return err
-	}
+	prepared := 0
 	for len(hits) > 0 && len(r.results) < limit {
 		var proposed []index.Hit
 		for len(hits) > 0 && len(r.results)+len(proposed) < limit {
+			if prepared == 0 {
+				prepared = min(len(hits), max(limit, min(r.denied, 1000)))
+				if err := cmp.Or(ctx.Err(), r.sitting.Prepare(ctx, column(hits[:prepared], func(h index.Hit) int64 { return h.Item }))); err != nil {
+					return err
+				}
+			}
 			hit := hits[0]
-			hits = hits[1:]
+			hits, prepared = hits[1:], prepared-1
 			// Whether an item is denied does not depend on its kind, which the index does not say.
 			d, err := r.sitting.Decide(ctx, gate.Subject{Seq: hit.Item})
 			if err != nil {

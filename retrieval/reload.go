@@ -9,6 +9,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
@@ -37,7 +39,7 @@ type TurnContent struct {
 	Answer         string         `json:"answer" required:"false"`
 	Label          labels.Label   `json:"label" required:"false"`
 	Notice         *labels.Notice `json:"notice" required:"false"`
-	Sources        []TurnSource   `json:"sources" required:"false" doc:"What this turn added to the conversation's sources."`
+	Sources        TurnSources    `json:"sources" required:"false" doc:"What this turn added to the conversation's sources."`
 	*Answering
 }
 
@@ -49,13 +51,35 @@ type TurnSource struct {
 	Mode  string    `json:"mode,omitzero" doc:"The mode in which a retrieval gave it."`
 }
 
+// TurnSources is what a turn added.
+type TurnSources []TurnSource
+
+// MarshalJSONTo writes what reflection would, in a fraction of the time. A reload can hold thousands of sources.
+func (all TurnSources) MarshalJSONTo(out *jsontext.Encoder) (err error) {
+	list := append(out.AvailableBuffer(), '[')
+	for i, s := range all {
+		if i > 0 {
+			list = append(list, ',')
+		}
+		list = append(append(append(list, `{"id":"`...), s.ID.String()...), `","title":`...)
+		if list, err = jsontext.AppendQuote(list, s.Title); err != nil {
+			return err
+		}
+		if list = strconv.AppendBool(append(list, `,"cited":`...), s.Cited); s.Mode != "" {
+			list = strconv.AppendQuote(append(list, `,"mode":`...), s.Mode)
+		}
+		list = append(list, '}')
+	}
+	return out.WriteValue(append(list, ']'))
+}
+
 type turnRow struct {
 	ID, Wall, Conversation uuid.UUID
 	Asker, Agent           string
 	CreatedAt              time.Time
 	Position               int
 	Question, Answer       string
-	SourceIDs              []uuid.UUID
+	SourceIDs              pgtype.FlatArray[uuid.UUID]
 	SourceTitles           []string
 	Cited                  []bool
 	SourceModes            []string

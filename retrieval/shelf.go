@@ -3,8 +3,10 @@ package retrieval
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -35,6 +37,8 @@ type backlog struct {
 	wall     uuid.UUID
 	author   string
 	passages int
+	// retry is set once embedding it has failed. It is then tried alone, and no sooner than this.
+	retry time.Time
 }
 
 func (s *search) shelf(tenant int32) *shelf {
@@ -106,12 +110,11 @@ func (l *Library) apply(ctx context.Context, s *shelf, changed []change) error {
 	if err := s.book.Follow(ctx, l.pool, gated); err != nil {
 		return err
 	}
-	var anew []change
+	var anew, gone []change
 	for _, c := range changed {
 		switch {
 		case c.Gone:
-			s.index.Remove(c.Seq)
-			s.note(c, false, 0)
+			gone = append(gone, c)
 		case c.Anew:
 			anew = append(anew, c)
 		default:
@@ -119,12 +122,15 @@ func (l *Library) apply(ctx context.Context, s *shelf, changed []change) error {
 			s.note(c, l.walls.Get(c.Wall).Kind != TurnKind, keepBacklog)
 		}
 	}
-	for len(anew) > 0 {
-		n := min(len(anew), itemsATrip)
-		if err := l.shelve(ctx, s, anew[:n]); err != nil {
+	for some := range slices.Chunk(anew, itemsATrip) {
+		if err := l.shelve(ctx, s, some); err != nil {
 			return err
 		}
-		anew = anew[n:]
+	}
+	// Last, so that a search under way finds one version of a document or the other.
+	for _, c := range gone {
+		s.index.Remove(c.Seq)
+		s.note(c, false, 0)
 	}
 	return nil
 }
@@ -177,7 +183,7 @@ func (s *shelf) note(c change, listed bool, missing int) {
 		missing = s.unembedded[c.Seq].passages
 	}
 	if missing > 0 && s.embedder != nil {
-		s.unembedded[c.Seq] = backlog{c.Wall, c.Author, missing}
+		s.unembedded[c.Seq] = backlog{wall: c.Wall, author: c.Author, passages: missing}
 	} else {
 		delete(s.unembedded, c.Seq)
 	}

@@ -22,6 +22,8 @@ const (
 	embedBudget = 20 * time.Second
 	// fillStep is about how many passages are embedded between commits.
 	fillStep = 128
+	// retryAlone is how long an item waits after failing by itself.
+	retryAlone = 5 * time.Second
 )
 
 // mayEmbed reports whether the text of an item behind w may go to the embedder.
@@ -72,21 +74,41 @@ func (l *Library) embedNow(ctx context.Context, s *search, passages []*passage) 
 func (l *Library) pick(s *shelf, limit int, want func(*lineage.Wall) bool) (seqs []int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for seq, b := range s.unembedded { // in random order, so one item that always fails cannot block the rest
-		if w := l.walls.Get(b.wall); s.mayFill(w) && want(w) {
+	now := time.Now()
+	for seq, b := range s.unembedded {
+		switch w := l.walls.Get(b.wall); {
+		case !s.mayFill(w) || !want(w) || b.retry.After(now):
+		case b.retry.IsZero():
 			if seqs, limit = append(seqs, seq), limit-b.passages; limit <= 0 {
-				break
+				return seqs
 			}
+		case seqs == nil:
+			return []int64{seq}
 		}
 	}
 	return seqs
+}
+
+// setAside keeps a text that the embedder always refuses from holding up the others.
+func (s *shelf) setAside(seqs []int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, seq := range seqs {
+		if b, waiting := s.unembedded[seq]; waiting {
+			if b.retry = time.Now(); len(seqs) == 1 {
+				b.retry = b.retry.Add(retryAlone)
+			}
+			s.unembedded[seq] = b
+		}
+	}
 }
 
 func (l *Library) fillSome(ctx context.Context, s *search) (more bool, err error) {
 	s.shelves.Range(func(_, value any) bool {
 		shelf := value.(*shelf)
 		if seqs := l.pick(shelf, fillStep, func(*lineage.Wall) bool { return true }); len(seqs) > 0 {
-			more, err = true, errors.Join(err, l.fill(ctx, shelf, seqs))
+			failed := l.fill(ctx, shelf, seqs)
+			more, err = more || failed == nil, errors.Join(err, failed)
 		}
 		return true
 	})
@@ -122,6 +144,7 @@ func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
 		}
 		vectors, err := s.embedder.Embed(ctx, texts)
 		if err != nil {
+			s.setAside(seqs)
 			return err
 		}
 		packed := make([][]byte, len(vectors))
