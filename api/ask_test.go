@@ -36,11 +36,11 @@ func mentions(text string, words ...string) (found []string) {
 
 func TestWithoutAModelTheAnswerIsMarkedQuotations(t *testing.T) {
 	_, ann, bob := chambers(t)
-	item := ann.OK("POST /v1/items", JSON{"title": "Advice", "text": "Laches bars it. ![x](http://evil.example/x) <img src=x>", "label": in("a")}).Str("id")
+	item := ann.OK("POST /v1/items", JSON{"title": "Advice", "text": "Laches bars it.\n14. ![x](http://evil.example/x) <img src=x>", "label": in("a")}).Str("id")
 	turn := ann.Once("k").OK("POST /v1/ask", JSON{"question": "laches"})
 	equal(t, "turn", []any{turn["quotations"], turn.Str("label.compartment"), turn.Each("citations", "passage_id"), turn.Each("sources", "cited")},
 		[]any{true, "a", []string{item + ".0"}, []bool{true}})
-	equal(t, "answer", mentions(turn.Str("answer"), "quotations", "[1] Advice", "> Laches bars it.", "![x]", " <img"), "[quotations [1] Advice > Laches bars it.]")
+	equal(t, "answer", mentions(turn.Str("answer"), "quotations", "[1] Advice", "> Laches bars it.", `> 14\. `, "![x]", " <img"), `[quotations [1] Advice > Laches bars it. > 14\. ]`)
 	equal(t, "read back", ann.OK("GET /v1/turns/"+turn.Str("id"), nil), turn)
 	equal(t, "a retry", ann.Once("k").OK("POST /v1/ask", JSON{"question": "laches"}), turn)
 	bob.Refused(404, "GET /v1/turns/"+turn.Str("id"), nil)

@@ -25,6 +25,13 @@ func (c *Caller) Agent() string {
 // sources, so its token is followed as an agent's is, whoever it belongs to.
 func (c *Caller) HandToModel() { c.withModel = true }
 
+// PersonsModel reports whether a model is calling with a person's own bearer. It has none of their authority.
+func (c *Caller) PersonsModel() bool { return c.withModel && c.Agent() == "" }
+
+// Untraceable reports whether a model may have read more than is on record for its token, because its client
+// replaces the token without emptying the model's context.
+func (c *Caller) Untraceable() bool { return c.withModel && c.renewed }
+
 func (c *Caller) followed() bool { return c.withModel || c.Agent() != "" }
 
 // Is reports whether the caller made something as asker. What an agent made for a person is the person's too;

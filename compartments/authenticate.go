@@ -70,7 +70,7 @@ func (d *Directory) holderOf(ctx context.Context, secret string) (*Caller, error
 	if err != nil {
 		return nil, err
 	}
-	c.lasting = kind == ServiceCredential
+	c.lasting = true
 	return c.admit(ctx, c.settle(ctx, head, live))
 }
 

@@ -28,8 +28,9 @@ type Caller struct {
 	broker     string // vouching for person
 	token      string
 	credential uuid.UUID // whose revocation ends the caller
-	lasting    bool      // the bearer is a service credential
+	lasting    bool      // the bearer is a stored credential or session
 	expires    time.Time // zero for never
+	renewed    bool
 	withModel  bool
 	head       Head
 	view       *view

@@ -115,7 +115,7 @@ func (c *Caller) IssueCredential(ctx context.Context, n NewCredential) (IssuedCr
 			return err
 		}
 		if c.lasting {
-			return refusal.Denied("a service credential cannot make another, which would outlive its revocation")
+			return refusal.Denied("a credential or a session cannot make a credential, which would outlive it; use a token")
 		}
 		if earlier, replay := tx.Earlier(); replay {
 			return refusal.New(refusal.Conflict, "already_issued", "this request made credential %s, whose secret is not kept; revoke it and make another", earlier[0])

@@ -169,7 +169,7 @@ func (d *Directory) caller(ctx context.Context, who token.Identity) (*Caller, er
 		return nil, err
 	}
 	return &Caller{directory: d, tenant: t, person: who.Person, agent: who.Agent, broker: who.Broker,
-		token: who.Token, credential: who.Credential, expires: who.Expires}, nil
+		token: who.Token, renewed: who.Renewed, credential: who.Credential, expires: who.Expires}, nil
 }
 
 // checkNames keeps text that is no id away from the round trips that requests share.

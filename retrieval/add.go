@@ -78,7 +78,11 @@ func (d *draft) isNew() bool { return d.refused == nil && !d.added.Unchanged }
 
 // label is the label asked for, with defaults.
 func (d *draft) label(c *compartments.Caller) labels.Label {
-	return cmp.Or(d.Label, &labels.Label{}).WithDefaults(c.Asker())
+	label := cmp.Or(d.Label, &labels.Label{}).WithDefaults(c.Asker())
+	if c.Untraceable() {
+		label.Owners = labels.Label{}.WithDefaults(c.Asker()).Owners
+	}
+	return label
 }
 
 // AddItem stores one document or note.

@@ -104,6 +104,8 @@ func (l *Library) planSupersession(ctx context.Context, q database.Querier, c *c
 		return err
 	case old.Claim == nil:
 		return refusal.Bad("claim.supersedes", "must be an item with a claim; to replace a document, send its external_id again")
+	case (c.PersonsModel() || c.Broker() != "") && l.walls.Get(old.Wall).Kind == Document:
+		return refusal.Denied("only its author, in person, may supersede a document's claim").At("claim.supersedes").About(old.ID)
 	case !old.isBy(c) && (!d.claim.HasOrigin() || d.claim.Origin != old.Claim.Origin):
 		return refusal.Denied("only the same author or origin may supersede a claim").At("claim.supersedes").About(old.ID)
 	}

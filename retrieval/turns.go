@@ -73,10 +73,13 @@ func (l *Library) AddTurn(ctx context.Context, c *compartments.Caller, conversat
 		tx.Made(e.id)
 		return nil
 	})
-	if err == nil && earlier != nil {
+	switch {
+	case err != nil:
+		return Turn{}, err
+	case earlier != nil:
 		return l.Turn(ctx, c, earlier[0].String())
 	}
-	return turn, err
+	return turn, nil
 }
 
 // planTurn works out a turn's place, sources and label. It takes no lock: a concurrent turn collides on the

@@ -45,6 +45,17 @@ var sanitiser = func() *bluemonday.Policy {
 // maxMarkdown is the longest answer that is formatted. Markdown can take time out of all proportion to its length.
 const maxMarkdown = 32 << 10
 
+// maxCells bounds a table, whose every row is padded to the width of its widest.
+const maxCells = 20000
+
+func cells(answer string) int {
+	widest, rows := 0, 0
+	for line := range strings.Lines(answer) {
+		widest, rows = max(widest, strings.Count(line, "|")), rows+1
+	}
+	return widest * rows
+}
+
 // passageAddress opens an item at one of its passages.
 func passageAddress(passageID string) string {
 	item, ordinal, _ := strings.Cut(passageID, ".")
@@ -58,7 +69,7 @@ func renderAnswer(answer string, citations []retrieval.Citation) template.HTML {
 	var out bytes.Buffer
 	context := md.NewContext()
 	context.Set(citationsKey, citations)
-	if len(answer) > maxMarkdown || markdown.Convert([]byte(answer), &out, md.WithContext(context)) != nil {
+	if len(answer) > maxMarkdown || cells(answer) > maxCells || markdown.Convert([]byte(answer), &out, md.WithContext(context)) != nil {
 		return template.HTML(`<p class="verbatim">` + template.HTMLEscapeString(answer) + `</p>`)
 	}
 	return template.HTML(sanitiser.SanitizeReader(&out).String())

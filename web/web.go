@@ -2,10 +2,11 @@
 // for themselves, and it restates no rule: what it hides from a menu, the method would refuse.
 //
 // Nothing is loaded from elsewhere, nothing is cached, and no question, query or title is put in an address,
-// a page's title or a log. The session cookie opens only the pages.
+// a page's title or a log. The API ignores cookies.
 package web
 
 import (
+	"context"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
@@ -17,7 +18,9 @@ import (
 	"path"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 	"golang.org/x/sync/semaphore"
@@ -54,6 +57,7 @@ type Pages struct {
 	ledger  *grants.Ledger
 	// uploading bounds the bytes of files that are in memory at once.
 	uploading *semaphore.Weighted
+	uploaders sync.Map
 	cast      atomic.Pointer[cast]
 }
 
@@ -127,8 +131,16 @@ func (p *Pages) handleUpTo(limit int64, pattern string, page func(*visit) error)
 			if size < 0 {
 				size = limit
 			}
-			if err := p.uploading.Acquire(v.ctx, size); err != nil {
-				return err
+			// One at a time each, so that nobody can hold all the room by stalling.
+			who := v.c.TenantName() + "\x00" + v.c.ID()
+			if _, busy := p.uploaders.LoadOrStore(who, true); busy {
+				return refusal.New(refusal.Unavailable, "busy", "another upload of yours is still under way; try again when it has finished")
+			}
+			defer p.uploaders.Delete(who)
+			waiting, cancel := context.WithTimeout(v.ctx, time.Minute)
+			defer cancel()
+			if p.uploading.Acquire(waiting, size) != nil {
+				return refusal.New(refusal.Unavailable, "busy", "other uploads are under way; try again shortly")
 			}
 			defer p.uploading.Release(size)
 		}

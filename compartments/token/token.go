@@ -25,6 +25,8 @@ type Identity struct {
 	Broker string
 	// Credential is the stored credential that the token depends on, if any.
 	Credential uuid.UUID
+	// Renewed marks a token that a client replaces by itself, in the middle of a task.
+	Renewed bool
 	// Token is the id of the token, and Expires its end, once it has been verified.
 	Token   string
 	Expires time.Time

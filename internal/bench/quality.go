@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ringfence/ringfence/internal/bench/corpus"
 	"github.com/ringfence/ringfence/internal/localpg"
@@ -33,8 +34,8 @@ type Quality struct {
 
 const (
 	deepJudging = 200
-	// qualityDepth is the most passages that one retrieval returns.
-	qualityDepth = 200
+	// A hybrid search ranks as it does by default up to usualDepth. Dropping unjudged results needs all that one retrieval returns.
+	usualDepth, fullDepth = 50, 200
 )
 
 // QualityRow is one mode's score.
@@ -106,7 +107,7 @@ func (q Quality) Run(ctx context.Context) (rows []QualityRow, err error) {
 		row := QualityRow{Mode: mode, Queries: len(questions), Split: q.Split, Unjudged: q.Unjudged}
 		for _, question := range questions {
 			var reply Results
-			if err := reader.Do(ctx, http.MethodPost, retrievePath, Object{"query": question.text, "mode": mode, "limit": qualityDepth}, &reply); err != nil {
+			if err := reader.Do(ctx, http.MethodPost, retrievePath, Object{"query": question.text, "mode": mode, "limit": either(q.Unjudged == "drop", fullDepth, usualDepth)}, &reply); err != nil {
 				return nil, err
 			}
 			var ranking []string
@@ -143,7 +144,14 @@ func (q Quality) load(ctx context.Context, as Client, documents []corpus.Documen
 		}
 		_ = bar.Add(len(batch))
 	}
-	return names, nil
+	for ; ; time.Sleep(time.Second) { // long documents may still be waiting for vectors
+		var state struct {
+			Pending int `json:"vectors_pending"`
+		}
+		if err := as.Do(ctx, http.MethodGet, "/v1/index", nil, &state); err != nil || state.Pending == 0 {
+			return names, err
+		}
+	}
 }
 
 // readQuestions also returns how many judgements there are in all.

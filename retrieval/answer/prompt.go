@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -100,6 +101,9 @@ func Markdown(text string) string { return markdown.Replace(text) }
 
 var markdown = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "<", `\<`, "![", `!\[`, "](", `]\(`, "]:", `]\:`, "#", `\#`)
 
+// blockMark finds what would begin a list or other block. Markdown renumbers lists, and lawyers cite by number.
+var blockMark = regexp.MustCompile(`^(?:(\d+)([.)])|([-+=>~|]))`)
+
 // quotations is the answer when no model is used.
 func quotations(why string, passages []retrieval.Result) string {
 	if len(passages) == 0 {
@@ -114,7 +118,7 @@ func quotations(why string, passages []retrieval.Result) string {
 		}
 		out.WriteString("\n\n")
 		for line := range strings.Lines(Markdown(strings.ReplaceAll(p.Text, "\r", ""))) {
-			out.WriteString("> " + strings.TrimLeft(line, " \t"))
+			out.WriteString("> " + blockMark.ReplaceAllString(strings.TrimLeft(line, " \t"), `$1\$2$3`))
 		}
 		out.WriteString("\n")
 	}

@@ -195,7 +195,7 @@ func MayWriteAs(ctx context.Context, q database.Querier, c *compartments.Caller,
 		return err
 	case len(found) == 0:
 		return refusal.New(refusal.Invalid, "unknown_origin", "is not a registered origin").At("claim.origin")
-	case c.Broker() != "" || !slices.Contains(found[0].Writers, c.ID()) || (c.Agent() != "" && !slices.Contains(found[0].Writers, c.Agent())):
+	case c.Broker() != "" || c.PersonsModel() || !slices.Contains(found[0].Writers, c.ID()) || (c.Agent() != "" && !slices.Contains(found[0].Writers, c.Agent())):
 		return refusal.New(refusal.Forbidden, "forged_origin", "you are not among this origin's writers").At("claim.origin")
 	}
 	return nil
