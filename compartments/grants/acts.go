@@ -150,8 +150,9 @@ func (l *Ledger) decide(ctx context.Context, c *compartments.Caller, j *Judgment
 			act.ConfirmedBy = earlier.Confirmation.By
 		}
 	}
-	candidates, err := read(ctx, l.pool, c.Tenant(), nil, `and g.id = any(array(select grant_id from live_grants
-		where tenant = $1 and holder = $3 and action = $4 and pin = any($6) and valid_until > $5)) order by g.issued_at desc`, j.Holder, j.Action, j.At, pinsOf(act))
+	candidates, err := read(ctx, l.pool, c.Tenant(), nil, `and g.id = any(array(select l.grant_id from unnest($6::text[]) p, lateral (
+		select grant_id from live_grants where tenant = $1 and holder = $3 and action = $4 and pin = p and valid_until > $5 offset 0) l))
+		order by g.issued_at desc`, j.Holder, j.Action, j.At, pinsOf(act))
 	if err == nil && len(candidates) == 0 { // only to say why
 		candidates, err = read(ctx, l.pool, c.Tenant(), nil, `and g.id = any(
 			array(select grant_id from live_grants where tenant = $1 and holder = $3 and action = $4 limit 5) ||
