@@ -9,6 +9,7 @@ import (
 	"net/http/cookiejar"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -25,13 +26,15 @@ type Pages struct {
 type PageRow struct {
 	Page    string  `json:"page"`
 	Bytes   int64   `json:"bytes"`
+	Fastest float64 `json:"fastest_ms"`
 	Median  float64 `json:"p50_ms"`
 	Slowest float64 `json:"slowest_ms"`
 }
 
 // Cells returns the row's columns.
 func (r PageRow) Cells() []Cell {
-	return []Cell{{"page", r.Page}, {"kB", fmt.Sprint(r.Bytes >> 10)}, {"p50 ms", figure("%.1f", r.Median)}, {"slowest ms", figure("%.1f", r.Slowest)}}
+	return []Cell{{"page", r.Page}, {"kB", fmt.Sprint(r.Bytes >> 10)}, {"fastest ms", figure("%.1f", r.Fastest)},
+		{"p50 ms", figure("%.1f", r.Median)}, {"slowest ms", figure("%.1f", r.Slowest)}}
 }
 
 // Run makes the firm afresh. One person opens every page: an admin and reviewer who is cleared for every
@@ -80,8 +83,8 @@ func (p Pages) Run(ctx context.Context) (rows []PageRow, err error) {
 			}
 			latencies[i] = time.Since(began)
 		}
+		row.Fastest, row.Slowest = slices.Min(latencies).Seconds()*1000, slices.Max(latencies).Seconds()*1000
 		row.Median = summarise(latencies, 1).P50
-		row.Slowest = latencies[p.Repeats-1].Seconds() * 1000
 		rows = append(rows, row)
 	}
 	return rows, nil
