@@ -2,6 +2,9 @@ module github.com/ringfence/ringfence
 
 go 1.26.0
 
+// Python and npm packages installed there can hold Go files.
+ignore ./clients
+
 require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/blevesearch/snowballstem v0.9.0
