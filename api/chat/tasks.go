@@ -8,7 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// tasks are the side requests that front ends make by default, by how their prompts begin.
+// tasks are the side requests that front ends make by default, by how their prompts begin: Open
+// WebUI's, then LibreChat's two for a title. An empty reply stands for the bare title.
 var tasks = []struct{ begins, reply string }{
 	{"### Task:\nGenerate a concise", `{"title": %s}`},
 	{"### Task:\nGenerate 1-3 broad tags", `{"tags": []}`},
@@ -16,7 +17,13 @@ var tasks = []struct{ begins, reply string }{
 	{"### Task:\nSuggest 3-5", `{"follow_ups": []}`},
 	{"### Task:\nAnalyze the chat history", `{"queries": []}`},
 	{"### Task:\nYou are an autocompletion system", `{"text": ""}`},
-	{"Analyze this conversation and provide:", ""},
+	{"### Task:\nGenerate a detailed prompt for", `{"prompt": %s}`},
+	{"### Task:\nSummarize the conversation history that will be compacted", "Earlier turns are left out."},
+	{"Review the completed conversation turn and decide", `{"operations": []}`},
+	{"Available Tools: [", `{"tool_calls": []}`},
+	{"Your task is to reflect the speaker's likely facial expression", "🙂"},
+	{"You have been provided with a set of responses from various models", "Ringfence does not merge answers."},
+	{"Analyze this conversation and provide:", `{"title": %s}`},
 	{"Provide a concise, 5-word-or-less title", ""},
 }
 
@@ -30,8 +37,13 @@ func (r Request) task() (reply string, is bool) {
 		words := strings.Fields(found[1])
 		title = cmp.Or(strings.Join(words[:min(len(words), 6)], " "), title)
 	}
+	prompt := r.asked
+	// The choice of a tool is asked for in a system message, with the chat quoted after it.
+	if len(r.context) == 1 && (strings.HasPrefix(prompt, "History:\n") || strings.HasPrefix(prompt, "Query: ")) {
+		prompt = r.context[0]
+	}
 	for _, task := range tasks {
-		if strings.HasPrefix(strings.TrimSpace(r.asked), task.begins) {
+		if strings.HasPrefix(strings.TrimSpace(prompt), task.begins) {
 			quoted, _ := json.Marshal(title)
 			return cmp.Or(strings.Replace(task.reply, "%s", string(quoted), 1), title), true
 		}
