@@ -67,16 +67,16 @@ export type UseClaim = {
   disclose_to?: Array<string>;
   grant_id?: string;
   hint?: Warrant;
-  kind?: "preference" | "assertion" | "observation" | "inference" | "instruction" | "delegation";
+  kind?: "preference" | "assertion" | "observation" | "inference" | "instruction" | "delegation" | "unknown";
   modes?: Array<"personalise" | "quote_attributed" | "hypothesise" | "verify" | "use_as_fact" | "deny">;
   origin?: string;
   purposes?: Array<string>;
-  sensitivity?: "ordinary" | "confidential" | "special";
+  sensitivity?: "ordinary" | "confidential" | "special" | "unknown";
   subject?: string;
   supersedes?: string;
   valid_from?: string | null;
   valid_until?: string | null;
-  value?: string;
+  value?: string | number | boolean;
 };
 
 export type Label = {
@@ -202,7 +202,7 @@ export type Use = {
   mode?: "personalise" | "quote_attributed" | "hypothesise" | "verify" | "use_as_fact" | "deny";
   purpose?: string;
   subject?: string;
-  value?: string;
+  value?: string | number | boolean;
 };
 
 export type Query = {
@@ -245,6 +245,7 @@ export type Results = {
   mode: "hybrid" | "keyword" | "vector";
   receipt_id?: string;
   results: Array<Result>;
+  value_salt?: string;
 };
 
 export type NewConversation = {
@@ -354,6 +355,7 @@ export type Decisions = {
   decisions: Array<Decision>;
   receipt: string;
   receipt_id: string;
+  value_salt?: string;
 };
 
 export type GrantsRequest = {
@@ -392,6 +394,7 @@ export type GrantsAct = {
   readback?: GrantsStep;
   reasons: Array<Reason>;
   receipt: string;
+  relied_on: Array<string>;
   roots: Array<string>;
   tenant: string;
   used?: GrantsStep;

@@ -63,16 +63,16 @@ class UseClaim(TypedDict):
     disclose_to: NotRequired[list[str]]
     grant_id: NotRequired[str]
     hint: NotRequired[Warrant]
-    kind: NotRequired[Literal["preference", "assertion", "observation", "inference", "instruction", "delegation"]]
+    kind: NotRequired[Literal["preference", "assertion", "observation", "inference", "instruction", "delegation", "unknown"]]
     modes: NotRequired[list[Literal["personalise", "quote_attributed", "hypothesise", "verify", "use_as_fact", "deny"]]]
     origin: NotRequired[str]
     purposes: NotRequired[list[str]]
-    sensitivity: NotRequired[Literal["ordinary", "confidential", "special"]]
+    sensitivity: NotRequired[Literal["ordinary", "confidential", "special", "unknown"]]
     subject: NotRequired[str]
     supersedes: NotRequired[str]
     valid_from: NotRequired[str | None]
     valid_until: NotRequired[str | None]
-    value: NotRequired[str]
+    value: NotRequired[str | float | bool]
 
 class Label(TypedDict):
     classification: NotRequired[Literal["public", "internal", "confidential", "privileged"]]
@@ -184,7 +184,7 @@ class Use(TypedDict):
     mode: NotRequired[Literal["personalise", "quote_attributed", "hypothesise", "verify", "use_as_fact", "deny"]]
     purpose: NotRequired[str]
     subject: NotRequired[str]
-    value: NotRequired[str]
+    value: NotRequired[str | float | bool]
 
 class Query(TypedDict):
     audience: NotRequired[str]
@@ -223,6 +223,7 @@ class Results(TypedDict):
     mode: Literal["hybrid", "keyword", "vector"]
     receipt_id: NotRequired[str]
     results: list[Result]
+    value_salt: NotRequired[str]
 
 class NewConversation(TypedDict):
     audience: NotRequired[str]
@@ -319,6 +320,7 @@ class Decisions(TypedDict):
     decisions: list[Decision]
     receipt: str
     receipt_id: str
+    value_salt: NotRequired[str]
 
 class GrantsRequest(TypedDict):
     action: str
@@ -354,6 +356,7 @@ GrantsAct = TypedDict("GrantsAct", {
     "readback": NotRequired[GrantsStep],
     "reasons": list[Reason],
     "receipt": str,
+    "relied_on": list[str],
     "roots": list[str],
     "tenant": str,
     "used": NotRequired[GrantsStep],
