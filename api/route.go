@@ -127,16 +127,44 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		limit = r.ContentLength
 	}
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(transferDeadline(limit))
+	body := &arrival{request: r, body: http.MaxBytesReader(w, r.Body, limit), setDeadline: control.SetReadDeadline, due: transferDeadline(0)}
 	raw := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), defaultMaxBody)+bytes.MinRead))
-	if _, err := raw.ReadFrom(http.MaxBytesReader(w, r.Body, limit)); err != nil {
+	if _, err := raw.ReadFrom(body); err != nil {
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
 			return nil, tooLarge()
 		}
 		return nil, refusal.New(refusal.Malformed, "incomplete_body", "did not arrive whole and in time").At("body")
 	}
-	_ = control.SetReadDeadline(time.Time{})
 	return raw.Bytes(), nil
+}
+
+// arrival reads a body that must keep coming: it may neither pause for transferGrace nor fall that far behind minRate.
+// Time that an upload spends waiting for room is not counted.
+type arrival struct {
+	request     *http.Request
+	body        io.Reader
+	setDeadline func(time.Time) error
+	due         time.Time // of the next byte, by minRate
+}
+
+func (a *arrival) Read(p []byte) (int, error) {
+	deadline := transferDeadline(0)
+	if a.due.Before(deadline) {
+		deadline = a.due
+	}
+	_ = a.setDeadline(deadline)
+	n, err := a.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return n, err // the deadline stays, since the server goes on to read what is left
+	}
+	_ = a.setDeadline(time.Time{})
+	a.due = a.due.Add(time.Duration(n) * time.Second / minRate)
+	if u, ok := a.request.Context().Value(uploadKey{}).(*upload); ok && n > 0 {
+		began := time.Now()
+		err = cmp.Or(u.hold(a.request.Context(), int64(n)), err)
+		a.due = a.due.Add(time.Since(began))
+	}
+	return n, err
 }
 
 func transferDeadline(size int64) time.Time {
