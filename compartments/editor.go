@@ -34,6 +34,7 @@ type Editor struct {
 	charted   bool // chart is this editor's own copy
 	standings map[string]*Standing
 	before    map[string]Standing // everyone, as Roster found them
+	unsettled map[involving]draft // nil outside Together
 }
 
 // Edit runs fn as one Change.

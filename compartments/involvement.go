@@ -1,6 +1,7 @@
 package compartments
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -19,6 +20,33 @@ type Involvement struct {
 	Person string `json:"person"`
 	// Since is nil when a clearance was removed before it began.
 	Since *time.Time `json:"since"`
+}
+
+type involving struct{ person, compartment string }
+
+// draft is an involvement that has moved during Together, and has yet to be written.
+type draft struct {
+	stored time.Time // zero for none
+	// firm is set if it rests on access that the person had before the edit, which no later change can undo.
+	firm bool
+}
+
+// Together runs changes that are one decision, after Roster. Nobody had access in a state between two of them, so only
+// the state that they end in gives anyone a new involvement.
+func (e *Editor) Together(changes func() error) error {
+	e.unsettled = map[involving]draft{}
+	defer func() { e.unsettled = nil }()
+	if err := changes(); err != nil {
+		return err
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(e.unsettled), func(a, b involving) int {
+		return cmp.Or(strings.Compare(a.person, b.person), strings.Compare(a.compartment, b.compartment))
+	}) {
+		if s := e.standings[key.person]; !s.Involved[key.compartment].Equal(e.unsettled[key].stored) {
+			e.storeInvolved(s, key.compartment)
+		}
+	}
+	return nil
 }
 
 // around returns, by id, the compartments with every other in their disputes. A change to one side can
@@ -50,21 +78,31 @@ func (e *Editor) involveAll(s *Standing, affected []Compartment) {
 	}
 }
 
+// involved reports whether s has an involvement that can no longer move.
 func (e *Editor) involved(s *Standing, compartment string) bool {
 	since, ok := s.Involved[compartment]
-	return ok && !since.After(e.now)
+	d, unsettled := e.unsettled[involving{s.Person.ID, compartment}]
+	return ok && !since.After(e.now) && (!unsettled || d.firm)
 }
 
 // involveIfOpen records that s is in an open compartment, before a change that may take them out of it,
 // in case it later becomes a side.
 func (e *Editor) involveIfOpen(s *Standing, c Compartment) {
-	if c.Open && !s.screened(c) && !e.involved(s, c.ID) {
-		e.setInvolved(s, c.ID, &e.now)
+	was, key := *s, involving{s.Person.ID, c.ID}
+	if e.unsettled != nil {
+		was, c = e.before[s.Person.ID], e.caller.view.chart[c.ID]
+	}
+	if !c.Open || was.Person.ID == "" || was.screened(c) || e.involved(s, c.ID) {
+		return
+	}
+	e.setInvolved(s, c.ID, &e.now)
+	if d, ok := e.unsettled[key]; ok {
+		e.unsettled[key] = draft{d.stored, true}
 	}
 }
 
 // involve brings the record of whether s has ever been cleared for c up to date with their ties, and reports
-// whether it moved. What has happened stands; only an involvement that lies in the future can move or go.
+// whether it moved. What has happened stands; only an involvement that is unsettled, or lies in the future, can move or go.
 func (e *Editor) involve(s *Standing, c Compartment) bool {
 	if e.involved(s, c.ID) {
 		return false
@@ -94,14 +132,28 @@ func (e *Editor) setInvolved(s *Standing, compartment string, since *time.Time) 
 		return false
 	case since == nil:
 		delete(s.Involved, compartment)
-		e.Queue(`delete from involvements where tenant = $1 and person = $2 and compartment = $3`, e.caller.tenant.id, s.Person.ID, compartment)
 	default:
 		s.Involved[compartment] = *since
-		e.Queue(`insert into involvements values ($1, $2, $3, $4) on conflict (tenant, person, compartment) do update set since = $4`,
-			e.caller.tenant.id, s.Person.ID, compartment, *since)
 	}
-	e.Record(audit.Event{Action: InvolvementPut, Compartment: compartment, Detail: Involvement{s.Person.ID, since}})
+	key := involving{s.Person.ID, compartment}
+	if e.unsettled == nil {
+		e.storeInvolved(s, compartment)
+	} else if _, drafted := e.unsettled[key]; !drafted {
+		e.unsettled[key] = draft{stored: was}
+	}
 	return true
+}
+
+func (e *Editor) storeInvolved(s *Standing, compartment string) {
+	detail := Involvement{Person: s.Person.ID}
+	if since, ok := s.Involved[compartment]; ok {
+		detail.Since = &since
+		e.Queue(`insert into involvements values ($1, $2, $3, $4) on conflict (tenant, person, compartment) do update set since = $4`,
+			e.caller.tenant.id, s.Person.ID, compartment, since)
+	} else {
+		e.Queue(`delete from involvements where tenant = $1 and person = $2 and compartment = $3`, e.caller.tenant.id, s.Person.ID, compartment)
+	}
+	e.Record(audit.Event{Action: InvolvementPut, Compartment: compartment, Detail: detail})
 }
 
 // involveAfter updates involvements for a compartment that was put. An open one can shut people out by

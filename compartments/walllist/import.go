@@ -28,11 +28,12 @@ type Options struct {
 
 // Report is what an import did, or would do.
 type Report struct {
-	Applied bool                 `json:"applied"`
-	Sources []Source             `json:"sources"`
-	Counts  Counts               `json:"counts"`
-	Changes []Change             `json:"changes"`
-	Access  []compartments.Shift `json:"access" doc:"Who gains or loses a compartment, once clients, screens and sides are counted."`
+	Applied  bool                 `json:"applied"`
+	Replayed bool                 `json:"replayed,omitzero" doc:"The file was applied earlier under this Idempotency-Key. Nothing was done now, so no changes are listed."`
+	Sources  []Source             `json:"sources"`
+	Counts   Counts               `json:"counts"`
+	Changes  []Change             `json:"changes"`
+	Access   []compartments.Shift `json:"access" doc:"Who gains or loses a compartment, once clients, screens and sides are counted."`
 }
 
 // Counts totals the changes, and the rows that made none.
@@ -81,6 +82,9 @@ func Import(ctx context.Context, c *compartments.Caller, file []byte, o Options)
 		m = &merger{editor: e, problems: slices.Clone(r.problems), report: Report{Applied: o.Apply, Sources: r.sources}}
 		if err := admin(); err != nil {
 			return err
+		}
+		if _, m.report.Replayed = e.Earlier(); m.report.Replayed {
+			return nil
 		}
 		if err := m.merge(ctx, r); err != nil {
 			return err
@@ -149,20 +153,53 @@ func (m *merger) merge(ctx context.Context, r *reading) error {
 			}
 		}
 	}
-	rows := m.distinct(r.rows)
+	rows := wholeMatters(m.distinct(r.rows))
 	if r.ReplaceTeams {
 		rows = append(rows, unlisted(rows, all[Clearances])...)
 	}
-	slices.SortStableFunc(rows, func(a, b row) int { return a.rank() - b.rank() })
-	for _, next := range rows {
-		err := m.take(ctx, next)
-		if refused := refusal.As(err); refused != nil {
-			m.problems = append(m.problems, problem{next.Place, refused})
-		} else if err != nil {
-			return err
+	slices.SortStableFunc(rows, func(a, b row) int {
+		if a.rank() != b.rank() || a.identity().list != Matters {
+			return a.rank() - b.rank()
+		}
+		// Someone cleared for a client with two new, opposing matters is let into the first.
+		return strings.Compare(a.record[matter], b.record[matter])
+	})
+	return m.editor.Together(func() error {
+		for _, next := range rows {
+			err := m.take(ctx, next)
+			if refused := refusal.As(err); refused != nil {
+				m.problems = append(m.problems, problem{next.Place, refused})
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// wholeMatters makes one row of all that are about a matter and its side, so that it is never put without the side
+// that the file gives it. None contradicts another, so a value gives way to nothing and a blank to any value.
+func wholeMatters(rows []row) (kept []row) {
+	first := map[identity]int{}
+	for _, r := range rows {
+		who := r.identity()
+		at, again := first[who]
+		if !again {
+			if who.list == Matters {
+				first[who], r.record = len(kept), maps.Clone(r.record)
+			}
+			kept = append(kept, r)
+			continue
+		}
+		whole := &kept[at]
+		for column, value := range r.record {
+			whole.record[column] = cmp.Or(whole.record[column], value)
+		}
+		if whole.list == Sides && r.list == Matters {
+			whole.list, whole.Place = Matters, r.Place
 		}
 	}
-	return nil
+	return kept
 }
 
 // rank orders rows so that the order of the file does not matter: a new admin comes before the old one steps
