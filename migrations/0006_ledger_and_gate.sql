@@ -1,12 +1,5 @@
 -- +goose Up
 
--- +goose StatementBegin
-create function keep_history() returns trigger language plpgsql as $$
-begin
-    raise exception '% is append-only', tg_table_name;
-end $$;
--- +goose StatementEnd
-
 -- The ledger. A grant is never changed: it is ended by a row of grant_endings.
 create table grants (
     id         uuid primary key,
@@ -75,12 +68,12 @@ create table receipts (
     body   text not null
 );
 
-create trigger append_only before update or delete or truncate on grants for each statement execute function keep_history();
-create trigger append_only before update or delete or truncate on grant_endings for each statement execute function keep_history();
-create trigger append_only before update or delete or truncate on acts for each statement execute function keep_history();
-create trigger append_only before update or delete or truncate on act_steps for each statement execute function keep_history();
-create trigger append_only before update or delete or truncate on policies for each statement execute function keep_history();
-create trigger append_only before update or delete or truncate on receipts for each statement execute function keep_history();
+create trigger append_only before update or delete or truncate on grants for each statement execute function refuse_rewrite();
+create trigger append_only before update or delete or truncate on grant_endings for each statement execute function refuse_rewrite();
+create trigger append_only before update or delete or truncate on acts for each statement execute function refuse_rewrite();
+create trigger append_only before update or delete or truncate on act_steps for each statement execute function refuse_rewrite();
+create trigger append_only before update or delete or truncate on policies for each statement execute function refuse_rewrite();
+create trigger append_only before update or delete or truncate on receipts for each statement execute function refuse_rewrite();
 
 create table origins (
     tenant            integer references tenants,

@@ -81,7 +81,7 @@ func (e *Eraser) Erase(ctx context.Context, c *compartments.Caller, r Request) (
 		}
 		if receipt.Blocked {
 			return refusal.New(refusal.Conflict, "legal_hold", "a legal hold covers something that would go, so nothing was erased; a dry run says more").
-				In(string(r.Compartment)).About(parseIDs(r.Items)...)
+				In(string(r.Compartment)).About(database.ParseIDs(r.Items)...)
 		}
 		return e.destroy(ctx, tx, c, p)
 	})
@@ -102,7 +102,7 @@ func (e *Eraser) rehearse(ctx context.Context, c *compartments.Caller, r Request
 			return err
 		}
 		receipt.DryRun = true
-		return c.Record(ctx, audit.Event{Outcome: audit.Reported, Compartment: string(r.Compartment), Items: parseIDs(r.Items)}, database.Statement{})
+		return c.Record(ctx, audit.Event{Outcome: audit.Reported, Compartment: string(r.Compartment), Items: database.ParseIDs(r.Items)}, database.Statement{})
 	})
 	return receipt, err
 }

@@ -148,7 +148,7 @@ func report[T any](ctx context.Context, c *compartments.Caller, action string, r
 
 // Receipt returns the receipt of an earlier erasure.
 func (e *Eraser) Receipt(ctx context.Context, c *compartments.Caller, id string) (Receipt, error) {
-	return report(ctx, c, "erasure.read", func() (Receipt, error) { return e.stored(ctx, e.pool, c, parseIDs([]string{id})[0]) })
+	return report(ctx, c, "erasure.read", func() (Receipt, error) { return e.stored(ctx, e.pool, c, database.ParseID(id)) })
 }
 
 // Erasures lists erasures, newest first.

@@ -24,17 +24,6 @@ type named struct {
 	Erased   bool
 }
 
-// parseIDs gives uuid.Nil, which no item has, for a malformed id.
-func parseIDs(ids []string) []uuid.UUID {
-	parsed := make([]uuid.UUID, len(ids))
-	for i, id := range ids {
-		if uuid.Validate(id) == nil {
-			parsed[i] = uuid.MustParse(id)
-		}
-	}
-	return parsed
-}
-
 // find returns those of the items that exist, with their walls loaded.
 func (e *Eraser) find(ctx context.Context, q database.Querier, c *compartments.Caller, ids []uuid.UUID) (map[uuid.UUID]named, error) {
 	rows, err := database.All[named](ctx, q, `select id, wall, coalesce(family, seq), erased from items where tenant = $1 and id = any($2)`, c.Tenant(), ids)
@@ -53,7 +42,7 @@ func (e *Eraser) administered(ctx context.Context, q database.Querier, c *compar
 	if err := refusal.Count("items", len(ids), MaxNamed); err != nil {
 		return nil, err
 	}
-	parsed := parseIDs(ids)
+	parsed := database.ParseIDs(ids)
 	found, err := e.find(ctx, q, c, parsed)
 	if err != nil {
 		return nil, err
