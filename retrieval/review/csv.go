@@ -3,13 +3,13 @@ package review
 import (
 	"encoding/csv"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/ringfence/ringfence/internal/formula"
 	"github.com/ringfence/ringfence/labels"
 )
 
@@ -25,17 +25,6 @@ type row struct {
 
 var csvHeader = []string{"section", "at", "until", "person", "name", "what", "item_id", "compartment", "classification", "owners",
 	"times", "decided_by", "reason", "notes"}
-
-// formula finds where a spreadsheet could begin one: at the start of a cell or, where it splits cells on
-// something other than commas, after that.
-var formula = regexp.MustCompile(`(^|[;\t\r\n])([ \p{Z}"]*[-=+@－＝＋＠])`)
-
-func asText(cell string) string {
-	if !strings.ContainsAny(cell, "-=+@－＝＋＠") {
-		return cell
-	}
-	return formula.ReplaceAllString(cell, "$1'$2")
-}
 
 func stamp(at time.Time) string {
 	if at.IsZero() {
@@ -74,9 +63,9 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	out := csv.NewWriter(w)
 	_ = out.Write(csvHeader) // the first error is kept for out.Error
 	r.rows(func(x row) {
-		_ = out.Write([]string{x.section, stamp(x.at), stamp(x.until), asText(x.person), asText(r.Names[x.person]), asText(x.what),
-			when(x.item != uuid.Nil, x.item.String()), asText(string(x.label.Compartment)), x.label.Classification.String(),
-			asText(join(x.label.Owners, " ")), x.times, asText(x.by), asText(x.reason), asText(x.notes)})
+		_ = out.Write([]string{x.section, stamp(x.at), stamp(x.until), formula.Guard(x.person), formula.Guard(r.Names[x.person]), formula.Guard(x.what),
+			when(x.item != uuid.Nil, x.item.String()), formula.Guard(string(x.label.Compartment)), x.label.Classification.String(),
+			formula.Guard(join(x.label.Owners, " ")), x.times, formula.Guard(x.by), formula.Guard(x.reason), formula.Guard(x.notes)})
 	})
 	out.Flush()
 	return out.Error()
@@ -100,6 +89,9 @@ func (r *Report) rows(write func(row)) {
 			label: labels.Label{Classification: s.Ceiling, Compartment: labels.Compartment(s.Compartment)}, by: s.Began.By, reason: s.Began.Reason,
 			notes: notes("began: "+s.Began.Action, when(!s.Until.IsZero(), "ended: "+s.Ended.Action), when(s.Ended.By != "", "ended by: "+s.Ended.By))})
 	}
+	for _, id := range r.Brokers {
+		write(row{section: "broker", person: id})
+	}
 	for _, c := range r.Changes {
 		x := row{section: "change", at: c.At, person: c.Person, what: c.Action, label: in(c.Compartment), by: c.By, reason: c.Reason}
 		if c.To.Classification != 0 {
@@ -116,7 +108,8 @@ func (r *Report) rows(write func(row)) {
 	}
 	for _, s := range r.Shown {
 		write(row{section: "shown", at: s.First, until: s.Last, person: s.Person, what: string(s.Via), item: s.ItemID, label: s.Label, times: strconv.Itoa(s.Times),
-			notes: notes(when(s.Breach != labels.Admitted, "breach: "+string(s.Breach)), when(s.Outside, "outside"), when(s.BeforeScreen, "before_screen"))})
+			notes: notes(when(s.Breach != labels.Admitted, "breach: "+string(s.Breach)), when(s.Outside, "outside"), when(s.BeforeScreen, "before_screen"),
+				when(s.Broker != "", "broker: "+s.Broker))})
 	}
 	for _, refused := range r.Refusals {
 		forEach(refused.Items, row{section: "refusal", at: refused.At, person: refused.Person, what: refused.Action, notes: refused.Code})

@@ -20,6 +20,7 @@ import (
 type Exposure struct {
 	ItemID uuid.UUID    `json:"item_id"`
 	Person string       `json:"person"`
+	Broker string       `json:"broker,omitzero" doc:"The broker that asked in the person's name, and was sent the item."`
 	At     time.Time    `json:"at"`
 	Label  labels.Label `json:"label" doc:"The label that the item had at the time."`
 	Via    Via          `json:"via"`
@@ -103,7 +104,7 @@ func (s *scope) exposure(ctx context.Context, q database.Querier, person string,
 				if here.given++; here.at.Equal(start.at) && here.given <= start.given {
 					continue
 				}
-				if found = append(found, Exposure{item, e.Person, e.At, then.label, s.via(item, then)}); len(found) == limit {
+				if found = append(found, Exposure{item, e.Person, brokerOf(e), e.At, then.label, s.via(item, then)}); len(found) == limit {
 					end = here
 				}
 			}

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -53,6 +54,10 @@ type ledger struct {
 	// left gives the last time that a document was refiled out of the compartment under review.
 	left    map[uuid.UUID]time.Time
 	changes []Change
+	// filed has the walls that the log gives the item under review and its family.
+	filed map[*wall]bool
+	// held gives the compartments that each standing hold names.
+	held map[string][]labels.Compartment
 }
 
 // isDerivation picks out new notes and turns, whatever action stored them. The events_history index has the same words.
@@ -65,7 +70,7 @@ func errDamaged() error {
 // readLedger reads every change but new notes and turns. Changes take turns, so their ids are in order of commit.
 func readLedger(ctx context.Context, q database.Querier, s *scope) (*ledger, error) {
 	l := &ledger{scope: s, past: newPast(), items: map[uuid.UUID]logged{}, shared: map[uuid.UUID]bool{},
-		attached: map[uuid.UUID][]uuid.UUID{}, left: map[uuid.UUID]time.Time{}}
+		attached: map[uuid.UUID][]uuid.UUID{}, left: map[uuid.UUID]time.Time{}, filed: map[*wall]bool{}, held: map[string][]labels.Compartment{}}
 	return l, audit.Each(ctx, q, `where tenant = $1 and outcome = 'changed' and not `+isDerivation+` order by id`, []any{s.tenant},
 		func(e *audit.Entry) error {
 			if l.enter(e) != nil {
@@ -97,6 +102,10 @@ func (l *ledger) enter(e *audit.Entry) error {
 			return err
 		}
 		l.attached[parent] = slices.Clone(e.Items)
+	case erase.HoldPut, erase.HoldDelete:
+		if err := l.enterHold(e); err != nil {
+			return err
+		}
 	case "item.relabel", "item.withdraw":
 		if err := json.Unmarshal(e.Detail, &detail); err != nil {
 			return err
@@ -120,6 +129,9 @@ func (l *ledger) enter(e *audit.Entry) error {
 			item.withdrawn = false
 		case erase.Erased:
 			item.erased = true
+		}
+		if l.traced[id] == Direct {
+			l.filed[l.wall(wall)] = true
 		}
 		item.in = item.in || l.covers(id, wall)
 		l.items[id], filing = item, filing && !known && l.wall(wall).Kind == retrieval.Document
@@ -169,6 +181,9 @@ func (l *ledger) list(e *audit.Entry, relabelling retrieval.Relabelling) {
 
 // word returns a string member of a detail of any shape, or "".
 func word(detail []byte, name string) string {
+	if !bytes.Contains(detail, []byte(name)) {
+		return ""
+	}
 	var members map[string]any
 	_ = json.Unmarshal(detail, &members) // a detail that is no object has no members
 	text, _ := members[name].(string)

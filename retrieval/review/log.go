@@ -74,7 +74,7 @@ func (d *Desk) Export(ctx context.Context, c *compartments.Caller) (write func(i
 }
 
 // withholds reports whether an entry touches a hidden compartment. It knows no actions, so that it holds for new
-// ones: any string in the detail that is such a compartment's id counts.
+// ones: any string in the detail that is the id of such a compartment, or of one of its items, counts.
 func (s *scope) withholds(e *audit.Entry) bool {
 	if len(s.hidden) == 0 {
 		return false
@@ -87,7 +87,7 @@ func (s *scope) withholds(e *audit.Entry) bool {
 		if err != nil {
 			return err != io.EOF //nolint:errorlint // ReadToken returns io.EOF itself
 		}
-		if token.Kind() == '"' && s.hidden[token.String()] {
+		if token.Kind() == '"' && (s.hidden[token.String()] || s.hides(database.ParseID(token.String()))) {
 			return true
 		}
 	}

@@ -1,6 +1,8 @@
 package review
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +20,8 @@ type past struct {
 	applied int
 	chart   compartments.Chart
 	people  map[string]*compartments.Standing
+	// clients gives each compartment's client as of the last step that was learnt, however the rest is wound.
+	clients map[string]string
 	// readers holds what people held since the directory was last wound.
 	readers map[string]datedReader
 }
@@ -28,9 +32,14 @@ type step struct {
 	epoch int64
 	// put is the compartment that the step puts, if any.
 	put *compartments.Compartment
+	// broker is set if the step leaves its person an active broker.
+	broker bool
 	// swap makes the change, and undoes it when it is called again.
 	swap func()
 }
+
+// beforeAll is the epoch of the first step. Winding to it undoes them all.
+const beforeAll = -1
 
 type datedReader struct {
 	labels.Reader
@@ -38,7 +47,7 @@ type datedReader struct {
 }
 
 func newPast() *past {
-	return &past{chart: compartments.Chart{}, people: map[string]*compartments.Standing{}, readers: map[string]datedReader{}}
+	return &past{chart: compartments.Chart{}, clients: map[string]string{}, people: map[string]*compartments.Standing{}, readers: map[string]datedReader{}}
 }
 
 func (p *past) standing(person string) *compartments.Standing {
@@ -70,11 +79,12 @@ func (p *past) learn(e *audit.Entry) (learnt bool, err error) {
 		var person compartments.Person
 		err = json.Unmarshal(e.Detail, &person)
 		standing := p.standing(person.ID)
+		s.broker = person.Active && slices.Contains(person.Roles, compartments.Broker)
 		s.Person, s.swap = person.ID, func() { standing.Person, person = person, standing.Person }
 	case e.Action == compartments.CompartmentPut:
 		s.put = new(compartments.Compartment)
 		err = json.Unmarshal(e.Detail, s.put)
-		s.swap = swapping(p.chart, s.put.ID, s.put)
+		s.swap, p.clients[s.put.ID] = swapping(p.chart, s.put.ID, s.put), s.put.Client
 	case e.Action == compartments.InvolvementPut:
 		var involvement compartments.Involvement
 		err = json.Unmarshal(e.Detail, &involvement)
@@ -92,12 +102,27 @@ func (p *past) learn(e *audit.Entry) (learnt bool, err error) {
 		return false, nil
 	}
 	if len(p.steps) == 0 {
-		s.epoch = -1 // the first admin comes with the tenant, before its first epoch
+		s.epoch = beforeAll // the first admin comes with the tenant, before its first epoch
 	} else if last := p.steps[len(p.steps)-1].At; s.At.Before(last) {
 		s.At = last // instances' clocks differ, but the order of the log is that of the commits
 	}
 	p.steps = append(p.steps, s)
 	return true, err
+}
+
+// brokers lists those who were active brokers at any time in a period.
+func (p *past) brokers(from, until time.Time) []string {
+	were := map[string]bool{}
+	for _, s := range p.steps {
+		switch {
+		case s.Action != compartments.PersonPut || !s.At.Before(until):
+		case s.broker:
+			were[s.Person] = true
+		case !s.At.After(from):
+			delete(were, s.Person)
+		}
+	}
+	return slices.Sorted(maps.Keys(were))
 }
 
 func (p *past) forward() { p.steps[p.applied].swap(); p.applied++ }

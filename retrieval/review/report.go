@@ -31,6 +31,7 @@ type Report struct {
 	Compartment     string    `json:"compartment,omitzero"`
 	CompartmentName string    `json:"compartment_name,omitzero"`
 	Item            uuid.UUID `json:"item,omitzero"`
+	FiledIn         []string  `json:"filed_in,omitzero" doc:"For a report on an item alone: the compartments that it has ever been in, which access covers."`
 	From            time.Time `json:"from,omitzero"`
 	Until           time.Time `json:"until" doc:"The first moment that is left out."`
 	MadeAt          time.Time `json:"made_at"`
@@ -42,6 +43,7 @@ type Report struct {
 	People     []Person          `json:"people"`
 	Names      map[string]string `json:"names" doc:"The present name of each person in the report."`
 	Access     []Span            `json:"access" doc:"Who could read it, and who was kept out, during the period."`
+	Brokers    []string          `json:"brokers" doc:"Who held the broker role during the period, and so could read in the name of anyone with access."`
 	Changes    []Change          `json:"changes" doc:"Clearances, screens, waivers, relabellings, withdrawals, erasures and the like."`
 	Shown      []Showing         `json:"shown"`
 	Refusals   []Refusal         `json:"refusals"`
@@ -124,7 +126,6 @@ func (d *Desk) gather(ctx context.Context, tx pgx.Tx, s *scope, r *Report) error
 	if err := tx.QueryRow(ctx, `select pg_export_snapshot()`).Scan(&exported); err != nil {
 		return err
 	}
-	line := newTimeline(l.past, s.sight, s.watched(), r.MadeAt)
 	var t *tally
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() (err error) { t, err = takeTally(ctx, tx, l); return err })
@@ -134,7 +135,13 @@ func (d *Desk) gather(ctx context.Context, tx pgx.Tx, s *scope, r *Report) error
 	if err := both.Wait(); err != nil {
 		return err
 	}
-	r.Shown, r.Refusals, r.Changes = t.shown, t.refusals, l.changes
+	r.Shown, r.Refusals, r.Changes, r.Brokers = t.shown, t.refusals, l.changes, l.past.brokers(s.from, s.until)
+	watched := slices.Sorted(maps.Keys(s.matters))
+	if watched == nil {
+		watched = l.filedIn(r.Shown)
+		r.FiledIn = watched
+	}
+	line := newTimeline(l.past, s.sight, watched, r.MadeAt)
 	r.takeTimeline(line, s)
 	if r.ForClient {
 		r.confine(s.matters, line.covering)
@@ -142,25 +149,31 @@ func (d *Desk) gather(ctx context.Context, tx pgx.Tx, s *scope, r *Report) error
 	return nil
 }
 
-// watched lists the compartments that the timeline follows: those under review, or else those of the item.
-func (s *scope) watched() []string {
-	ids := slices.Sorted(maps.Keys(s.matters))
-	if ids == nil {
-		for _, id := range s.wall(s.itemWall).Compartments {
-			ids = append(ids, string(id))
+// filedIn lists the compartments that the item under review, or any of its family, has ever had, less the hidden ones.
+// A note or turn follows its sources with no entry of its own, so the walls that it was shown behind count too.
+func (l *ledger) filedIn(shown []Showing) []string {
+	l.filed[l.wall(l.itemWall)] = true
+	for _, s := range shown {
+		if s.Via == Direct {
+			l.filed[s.wall] = true
 		}
 	}
-	return ids
+	ids := map[string]bool{}
+	for w := range l.filed {
+		for _, id := range w.Compartments {
+			if !l.hidden[string(id)] {
+				ids[string(id)] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(ids))
 }
 
 func isWaiver(c Change) bool { return strings.HasPrefix(c.Action, string(compartments.Waiver)+".") }
 
 func (r *Report) takeTimeline(line *timeline, s *scope) {
-	lastScreened, everCleared := map[[2]string]int64{}, map[string]bool{}
+	everCleared := map[string]bool{}
 	for _, span := range line.spans {
-		if span.Access == Screened {
-			lastScreened[[2]string{span.Person, span.Compartment}] = span.Began.epoch
-		}
 		everCleared[span.Person] = everCleared[span.Person] || span.Access == Cleared
 		if span.From.Before(s.until) && (span.Until.IsZero() || span.Until.After(s.from)) {
 			r.Access = append(r.Access, *span)
@@ -176,7 +189,7 @@ func (r *Report) takeTimeline(line *timeline, s *scope) {
 	for i := range r.Shown {
 		shown := &r.Shown[i]
 		later := func(id labels.Compartment) bool {
-			epoch, screened := lastScreened[[2]string{shown.Person, string(id)}]
+			epoch, screened := line.lastScreened[[2]string{shown.Person, string(id)}]
 			return screened && epoch >= shown.epoch
 		}
 		now := s.now[shown.ItemID]
@@ -237,7 +250,7 @@ func (r *Report) summarise() {
 
 // name looks up the people whom the report mentions, and no others.
 func (r *Report) name(ctx context.Context, q database.Querier, tenant int32) error {
-	ids := []string{r.Reviewer}
+	ids := append([]string{r.Reviewer}, r.Brokers...)
 	for _, p := range r.People {
 		ids = append(ids, p.ID)
 	}

@@ -52,10 +52,10 @@ func TestAMisfiledItemIsTracedOutsideItsWall(t *testing.T) {
 	conversation, _ := c.ask(c.ann, "answer", "codicil")
 	c.bob.OK("GET /v1/conversations/"+conversation, nil)
 	c.refile(will, "birchall", "misfiled")
-	for _, query := range []string{"item=" + will, "compartment=birchall"} {
+	for query, access := range map[string]string{"item=" + will: "ann ashdown; bob ashdown; ann birchall", "compartment=birchall": "ann birchall"} {
 		r := c.report(query)
 		equal(t, query, c.rows(r, "shown", "person", "item_id", "outside", "breach"), "ann codicil; ann answer; bob answer true")
-		equal(t, query, []string{r.Str("summary.held"), c.rows(r, "access", "person", "compartment")}, "[false ann birchall]")
+		equal(t, query, []string{r.Str("summary.held"), c.rows(r, "access", "person", "compartment")}, []string{"false", access})
 	}
 	equal(t, "the wall that it was wrongly behind", c.report("compartment=ashdown").Str("summary.held"), true)
 }

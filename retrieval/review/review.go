@@ -16,7 +16,6 @@ import (
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
-	"github.com/ringfence/ringfence/labels"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
 
@@ -51,20 +50,16 @@ type sight struct {
 	hidden map[string]bool
 }
 
-func (d *Desk) sightOf(ctx context.Context, c *compartments.Caller, subject Subject) (sight, error) {
-	s := sight{tenant: c.Tenant(), chart: compartments.Chart{}, hidden: map[string]bool{}}
-	if err := c.Require(compartments.Reviewer); err != nil {
-		return s, refusal.As(err).In(subject.Compartment)
+func sightOf(c *compartments.Caller, subject Subject) (sight, error) {
+	chart, err := c.Chart()
+	if err != nil {
+		return sight{}, refusal.As(err).In(subject.Compartment)
 	}
-	all, err := database.All[compartments.Compartment](ctx, d.pool,
-		`select id, name, sensitivity, open, managers, client, dispute, side from compartments where tenant = $1`, s.tenant)
-	for _, compartment := range all {
-		s.chart[compartment.ID] = compartment
-		if !c.ActsAs(compartments.Reviewer, labels.Compartment(compartment.ID)) {
-			s.hidden[compartment.ID] = true
-		}
+	s := sight{tenant: c.Tenant(), chart: chart, hidden: map[string]bool{}}
+	for _, id := range c.ScreenedFrom() {
+		s.hidden[string(id)] = true
 	}
-	return s, err
+	return s, nil
 }
 
 // conduct runs work on one snapshot of the database, and records the review. The work is done outside the attempt
@@ -72,10 +67,10 @@ func (d *Desk) sightOf(ctx context.Context, c *compartments.Caller, subject Subj
 func (d *Desk) conduct(ctx context.Context, c *compartments.Caller, action string, subject Subject, detail any, work func(pgx.Tx, *scope) error) error {
 	s := &scope{Subject: subject}
 	err := c.Attempt(ctx, action, func() (err error) {
-		if s.sight, err = d.sightOf(ctx, c, subject); err != nil {
+		if s.sight, err = sightOf(c, subject); err != nil {
 			return err
 		}
-		return d.resolve(ctx, s)
+		return d.resolve(ctx, c, s)
 	})
 	if err != nil {
 		return err
@@ -94,7 +89,7 @@ func (d *Desk) conduct(ctx context.Context, c *compartments.Caller, action strin
 		return err
 	}
 	return c.Attempt(ctx, action, func() error {
-		now, err := d.sightOf(ctx, c, subject)
+		now, err := sightOf(c, subject)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
@@ -70,42 +71,49 @@ func parseTime(field, text string, ofDate time.Duration, byDefault time.Time) (t
 	if text == "" {
 		return byDefault, nil
 	}
-	if day, err := time.Parse(time.DateOnly, text); err == nil {
-		return day.Add(ofDate), nil
+	at, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		at, err = time.Parse(time.RFC3339, text)
+		ofDate = 0
 	}
-	at, err := time.Parse(time.RFC3339, text)
 	if err != nil {
 		return at, refusal.Bad(field, "must be a date such as 2026-03-31 or a time such as 2026-03-31T09:00:00Z")
 	}
-	return at.UTC(), nil
+	if _, err := labels.CheckWindow(&at, nil); err != nil {
+		return at, refusal.Bad(field, "%v", err)
+	}
+	return at.UTC().Add(ofDate), nil
 }
 
 // resolve checks the subject. A misspelt one is refused, since an empty review would read as a clean one.
-func (d *Desk) resolve(ctx context.Context, s *scope) (err error) {
+func (d *Desk) resolve(ctx context.Context, c *compartments.Caller, s *scope) (err error) {
 	if s.from, err = parseTime("from", s.From, 0, time.Time{}); err != nil {
 		return err
 	}
 	if s.until, err = parseTime("until", s.Until, 24*time.Hour, endOfTime); err != nil {
 		return err
 	}
-	if s.until.Before(s.from) {
-		return refusal.Bad("until", "must not be before from")
+	if s.from.After(database.Now()) {
+		return refusal.Bad("from", "must not be in the future")
+	}
+	if !s.until.After(s.from) {
+		return refusal.Bad("until", "must be after from")
 	}
 	if s.Compartment != "" {
 		if _, exists := s.chart[s.Compartment]; !exists || s.hidden[s.Compartment] {
 			return refusal.Absent("compartment").At("compartment").In(s.Compartment)
 		}
 		s.matters = map[string]bool{}
-		for id, c := range s.chart {
-			if (id == s.Compartment || c.Client == s.Compartment) && !s.hidden[id] {
-				s.matters[id] = true
+		for _, id := range c.Covering(labels.Compartment(s.Compartment)) {
+			if !s.hidden[string(id)] {
+				s.matters[string(id)] = true
 			}
 		}
 	}
 	if s.Item == "" {
 		return nil
 	}
-	s.item, _ = uuid.Parse(s.Item) // a malformed id is as absent as any other
+	s.item = database.ParseID(s.Item)
 	found, err := database.All[struct {
 		Family int64
 		Wall   uuid.UUID

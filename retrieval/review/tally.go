@@ -12,9 +12,10 @@ import (
 	"github.com/ringfence/ringfence/labels"
 )
 
-// Showing is all the times that one person was shown one item under one label.
+// Showing is all the times that one person was shown one item under one label, in person or through one broker.
 type Showing struct {
 	Person string       `json:"person"`
+	Broker string       `json:"broker,omitzero" doc:"The broker that asked in the person's name, and was sent the item."`
 	ItemID uuid.UUID    `json:"item_id"`
 	Via    Via          `json:"via"`
 	Label  labels.Label `json:"label" doc:"The label that the item had at the time."`
@@ -49,6 +50,7 @@ type tally struct {
 
 type showingKey struct {
 	person  string
+	broker  string
 	item    uuid.UUID
 	wall    *wall
 	breach  labels.Rule
@@ -68,13 +70,19 @@ func takeTally(ctx context.Context, q database.Querier, l *ledger) (*tally, erro
 		})
 }
 
+func brokerOf(e *audit.Entry) string { return word(e.Detail, "via_broker") }
+
 func (t *tally) disclosed(e *audit.Entry) {
+	var broker *string // most entries are about other matters, and are not worth parsing
 	for i, item := range e.Items {
 		then := t.wall(e.Wall(i))
 		if !t.scope.shown(item, then) {
 			continue
 		}
-		key := showingKey{person: e.Person, item: item, wall: then}
+		if broker == nil {
+			broker = new(brokerOf(e))
+		}
+		key := showingKey{person: e.Person, broker: *broker, item: item, wall: then}
 		if !then.lost() { // the label check reports a lost wall
 			reader := t.past.reader(e)
 			key.breach = then.Refusal(reader)
@@ -87,7 +95,7 @@ func (t *tally) disclosed(e *audit.Entry) {
 		n, ok := t.at[key]
 		if !ok {
 			n, t.at[key] = len(t.shown), len(t.shown)
-			t.shown = append(t.shown, Showing{Person: e.Person, ItemID: item, Via: t.via(item, then), Label: then.label,
+			t.shown = append(t.shown, Showing{Person: e.Person, Broker: key.broker, ItemID: item, Via: t.via(item, then), Label: then.label,
 				First: e.At, Breach: key.breach, Outside: key.outside, wall: then, epoch: e.Epoch})
 		}
 		t.shown[n].Times++

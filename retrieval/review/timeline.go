@@ -45,7 +45,6 @@ type Cause struct {
 	Reason string `json:"reason,omitzero"`
 
 	compartment string
-	epoch       int64
 }
 
 const (
@@ -65,29 +64,26 @@ type timeline struct {
 	open      map[[2]string]*Span  // by person and compartment
 	reached   map[string]time.Time // by person
 	decisions []Change
+	// pending has what the steps of the commit under way have changed so far.
+	pending map[[2]string]Span
+	// screened has those whom a screen covers, active or not, and lastScreened the epoch in which one last began to.
+	screened     map[[2]string]bool
+	lastScreened map[[2]string]int64
 }
 
-// newTimeline plays a past that has not been wound yet, up to now.
+// newTimeline plays a past from its start up to now.
 func newTimeline(p *past, s sight, watched []string, now time.Time) *timeline {
-	t := &timeline{past: p, sight: s, watched: watched, open: map[[2]string]*Span{}, reached: map[string]time.Time{}}
+	t := &timeline{past: p, sight: s, watched: watched, open: map[[2]string]*Span{}, reached: map[string]time.Time{},
+		pending: map[[2]string]Span{}, screened: map[[2]string]bool{}, lastScreened: map[[2]string]int64{}}
+	p.wind(beforeAll)
 	t.relate()
 	everyone := slices.Sorted(maps.Keys(p.people))
-	for _, next := range p.steps {
-		var affected []string
-		switch related := t.covering[next.Compartment] || t.rivals[next.Compartment]; {
-		case related && next.put != nil:
-			affected, next.Widened = everyone, next.put.Open && !p.chart[next.Compartment].Open
-		case related, next.Action == compartments.PersonPut:
-			affected = []string{next.Person}
+	for p.applied < len(p.steps) {
+		rest, n := p.steps[p.applied:], 1
+		for n < len(rest) && rest[n].epoch == rest[0].epoch {
+			n++
 		}
-		for _, person := range affected {
-			t.advance(person, next.At)
-		}
-		p.forward()
-		for _, person := range affected {
-			t.note(person, next.At, Cause{next.Action, next.By, next.Reason, next.Compartment, next.epoch})
-		}
-		t.decide(next.Change)
+		t.commit(rest[:n], everyone)
 	}
 	for _, person := range everyone {
 		t.advance(person, now)
@@ -100,6 +96,50 @@ func newTimeline(p *past, s sight, watched []string, now time.Time) *timeline {
 		return cmp.Or(strings.Compare(a.Compartment, b.Compartment), strings.Compare(a.Person, b.Person))
 	})
 	return t
+}
+
+// commit plays the steps of one epoch. They took effect together, so no state between them was ever in force.
+func (t *timeline) commit(steps []step, everyone []string) {
+	last, touched := steps[len(steps)-1], map[string]bool{}
+	changes := make([]Change, len(steps))
+	for i, next := range steps {
+		var affected []string
+		changes[i] = next.Change
+		switch related := t.covering[next.Compartment] || t.rivals[next.Compartment]; {
+		case related && next.put != nil:
+			affected, changes[i].Widened = everyone, next.put.Open && !t.past.chart[next.Compartment].Open
+		case related, next.Action == compartments.PersonPut:
+			affected = []string{next.Person}
+		}
+		for _, person := range affected {
+			if !touched[person] {
+				touched[person] = true
+				t.advance(person, last.At)
+			}
+		}
+		t.forward()
+		for _, person := range affected {
+			t.note(person, last.At, Cause{next.Action, next.By, next.Reason, next.Compartment})
+		}
+	}
+	for person := range touched {
+		t.settle(person)
+		for _, id := range t.watched {
+			key, is := [2]string{person, id}, t.standing(person).Bar(t.past.chart, id, last.At) == compartments.Screened
+			if is && !t.screened[key] {
+				t.lastScreened[key] = last.epoch
+			}
+			t.screened[key] = is
+		}
+	}
+	for _, c := range changes {
+		t.decide(c)
+	}
+}
+
+// covers reports whether a compartment is watched or, as the directory is wound, the client of one that is.
+func (t *timeline) covers(id string) bool {
+	return t.covering[id] && slices.ContainsFunc(t.watched, func(w string) bool { return w == id || t.past.chart[w].Client == id })
 }
 
 // relate finds the compartments whose changes have ever had a bearing on the watched ones.
@@ -122,7 +162,7 @@ func (t *timeline) relate() {
 // decide keeps a step that a reader of the report should see. A waiver on either side of a dispute opens both.
 func (t *timeline) decide(c Change) {
 	waiver := t.rivals[c.Compartment] && isWaiver(c)
-	if (waiver || t.covering[c.Compartment]) && !t.hidden[c.Compartment] && c.Action != compartments.InvolvementPut {
+	if (waiver || t.covers(c.Compartment)) && !t.hidden[c.Compartment] && c.Action != compartments.InvolvementPut {
 		t.decisions = append(t.decisions, c)
 	}
 }
@@ -134,16 +174,17 @@ func (t *timeline) advance(person string, to time.Time) {
 		cause := Cause{Action: byDate}
 		for _, id := range slices.Sorted(maps.Keys(t.covering)) {
 			tie := s.Ties[compartments.Link{Kind: compartments.Clearance, Target: id}]
-			if slices.ContainsFunc([]*time.Time{tie.ValidFrom, tie.ValidUntil}, func(edge *time.Time) bool { return edge != nil && edge.Equal(at) }) {
+			if t.covers(id) && slices.ContainsFunc([]*time.Time{tie.ValidFrom, tie.ValidUntil}, func(edge *time.Time) bool { return edge != nil && edge.Equal(at) }) {
 				cause = Cause{Action: byDate, By: tie.DecidedBy, Reason: tie.Reason, compartment: id}
 			}
 		}
 		t.note(person, at, cause)
+		t.settle(person)
 	}
 	t.reached[person] = to
 }
 
-// note ends and begins the person's spans to agree with the directory as it is wound.
+// note works out the person's access from the directory as it is wound, and keeps the cause of each change in it.
 func (t *timeline) note(person string, at time.Time, cause Cause) {
 	if t.hidden[cause.compartment] {
 		cause = Cause{Action: byOther}
@@ -159,11 +200,30 @@ func (t *timeline) note(person string, at time.Time, cause Cause) {
 			next.Access = Access(bar)
 		}
 		key := [2]string{person, id}
-		if open := t.open[key]; open != nil {
-			if open.Access == next.Access && open.Ceiling == next.Ceiling {
-				continue
-			}
-			open.Until, open.Ended = at, cause
+		was, changed := t.pending[key]
+		if open := t.open[key]; !changed && open != nil {
+			was = *open
+		}
+		if !next.same(was) {
+			t.pending[key] = next
+		}
+	}
+}
+
+func (s Span) same(other Span) bool { return s.Access == other.Access && s.Ceiling == other.Ceiling }
+
+// settle ends and begins the person's spans to agree with what has been noted.
+func (t *timeline) settle(person string) {
+	for _, id := range t.watched {
+		key := [2]string{person, id}
+		next, changed := t.pending[key]
+		delete(t.pending, key)
+		open := t.open[key]
+		if !changed || (open != nil && open.same(next)) {
+			continue
+		}
+		if open != nil {
+			open.Until, open.Ended = next.From, next.Began
 			delete(t.open, key)
 		}
 		if next.Access != "" {
