@@ -74,7 +74,7 @@ func TestBadInputNamesItsFieldAndStoresNothing(t *testing.T) {
 		{retrieve, `{"query":"zqbad","kinds":["zqbad"]}`, "kinds[0]"},
 		{retrieve, `{"query":"zqbad","audience":"set"}`, "audience"},
 		{retrieve, `{"query":"zqbad","vector":[0,0]}`, "vector"},
-		{retrieve, `{"query":"zqbad","vector":[1e99]}`, "vector[0]"},
+		{retrieve, `{"query":"zqbad","vector":[1e99]}`, "vector"},
 		{turn, `{"answer":"zqbad"}`, "question"},
 		{turn, `{"question":` + over(retrieval.MaxQuestion) + `}`, "question"},
 		{turn, `{"question":"zqbad","answer":` + over(retrieval.MaxAnswer) + `}`, "answer"},

@@ -222,9 +222,29 @@ func (a *API) sendDownload(w http.ResponseWriter, r *http.Request, status int, d
 	if d.name != "" {
 		h.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.name}))
 	}
-	w.WriteHeader(status)
-	if err := d.write(patient{w}); err != nil {
+	out := &unstarted{patient: patient{w}, status: status}
+	switch err := d.write(out); {
+	case err == nil:
+	case !out.started:
+		h.Del("Content-Disposition")
+		a.fail(w, r, err)
+	default:
 		a.logFault(r, err)
 		panic(http.ErrAbortHandler) // break the connection, so that a part is not taken for the whole
 	}
+}
+
+// unstarted holds the status back until there is something to send, so that an early failure can be a problem.
+type unstarted struct {
+	patient
+	status  int
+	started bool
+}
+
+func (u *unstarted) Write(b []byte) (int, error) {
+	if !u.started {
+		u.started = true
+		u.WriteHeader(u.status)
+	}
+	return u.patient.Write(b)
 }

@@ -110,7 +110,7 @@ func belongings(p apitest.Person, matter, word string) map[string]string {
 }
 
 // fresh matches what differs between any two replies that make something: ids, times, and signed or hashed values.
-var fresh = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|[\w+/=.-]{40,}`)
+var fresh = regexp.MustCompile(`"value_salt":"\w+"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|[\w+/=.-]{40,}`)
 
 func TestEveryRouteTreatsAHiddenIDLikeAMadeUpOne(t *testing.T) {
 	f, ann, bob := chambers(t)

@@ -109,7 +109,7 @@ func (c *Caller) Unscreened(in ...labels.Compartment) bool {
 func (c *Caller) MayName(prefix string, l labels.Label) error {
 	switch {
 	case l.Compartment != "" && !c.Cleared(l.Compartment):
-		return refusal.Absent("compartment").At(prefix + "compartment").In(string(l.Compartment))
+		return refusal.Absent("compartment, or you are not cleared for it").At(prefix + "compartment").In(string(l.Compartment))
 	case l.Classification > c.view.reader.Ceiling:
 		return refusal.Denied("%s is above your ceiling", l.Classification).At(prefix + "classification").In(string(l.Compartment))
 	}

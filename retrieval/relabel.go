@@ -109,7 +109,7 @@ func (l *Library) mayRelabel(c *compartments.Caller, r record, prefix string, la
 		return refusal.Denied("only an admin may make this change; an author may narrow the label").About(r.ID)
 	}
 	if !c.ActsAs(role, to...) {
-		return refusal.Absent("compartment").At(prefix + "compartment").In(string(label.Compartment)).About(r.ID)
+		return refusal.Absent("compartment, or you are not cleared for it").At(prefix + "compartment").In(string(label.Compartment)).About(r.ID)
 	}
 	return nil
 }

@@ -48,5 +48,5 @@ func (r Request) task() (reply string, is bool) {
 			return cmp.Or(strings.Replace(task.reply, "%s", string(quoted), 1), title), true
 		}
 	}
-	return title, r.Model == tasksID
+	return title, r.Model == tasksID || strings.Contains(r.asked, "<chat_history>")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 type receiptVerifyCommand struct {
-	Receipt kong.FileContentFlag `arg:"" help:"A file that holds the signed receipt."`
+	Receipt kong.FileContentFlag `arg:"" help:"A file that holds the signed receipt, or a reply with one."`
 	Keys    kong.FileContentFlag `required:"" placeholder:"FILE" help:"The reply of GET /v1/receipt-keys."`
 }
 
@@ -20,7 +20,13 @@ func (c *receiptVerifyCommand) Run() error {
 	if err := json.Unmarshal(c.Keys, &keys); err != nil {
 		return fmt.Errorf("--keys is not a JSON key set: %w", err)
 	}
-	payload, err := keys.Open(strings.Trim(string(c.Receipt), "\ufeff\" \t\r\n"))
+	var reply struct {
+		Receipt string `json:"receipt"`
+	}
+	if json.Unmarshal(c.Receipt, &reply) != nil {
+		reply.Receipt = strings.Trim(string(c.Receipt), "\ufeff\" \t\r\n")
+	}
+	payload, err := keys.Open(reply.Receipt)
 	if err != nil {
 		return fmt.Errorf("the receipt does not verify: %w", err)
 	}

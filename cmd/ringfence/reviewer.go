@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ringfence/ringfence/internal/audit"
@@ -64,8 +65,12 @@ func (c *reviewCommand) Run(ctx context.Context) error {
 	if c.Format != "" {
 		extension = "." + c.Format
 	}
-	if extension != ".csv" && extension != ".html" {
+	switch extension = strings.ToLower(extension); extension {
+	case ".csv", ".html":
+	case ".json", "":
 		extension = ""
+	default:
+		return errors.New("--out must end in .json, .csv or .html, unless --format is given; for a PDF, print the HTML")
 	}
 	query := url.Values{"compartment": {c.Compartment}, "item": {c.Item}, "from": {c.From}, "until": {c.Until},
 		"for_client": {strconv.FormatBool(c.ForClient)}, "verify_log": {strconv.FormatBool(c.VerifyLog)}}

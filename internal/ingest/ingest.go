@@ -209,7 +209,7 @@ func (l *load) settle(at place, externalID string, asked labels.Label, reply add
 	switch {
 	case relabelled && !reply.Label.Narrows(before.Label):
 		l.tally.warn(at, fmt.Sprintf("was %s; is now %s", terminal.Label(before.Label), terminal.Label(reply.Label)))
-	case !l.satisfies(reply.Label, asked):
+	case !relabelled && !l.satisfies(reply.Label, asked):
 		l.tally.warn(at, "keeps the label that it was given after loading: "+terminal.Label(reply.Label))
 	}
 	l.tally.count(reply.Unchanged, relabelled, same(reply.Label, labels.Label{Classification: reply.Label.Classification}.WithDefaults(labels.Asker{Person: l.person})))

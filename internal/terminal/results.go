@@ -30,7 +30,7 @@ func Results(reply []byte) (string, error) {
 		return "", fmt.Errorf("read the server's reply: %w", err)
 	}
 	if len(found.Results) == 0 {
-		return "Nothing that you may read matches.\n", nil
+		return "Nothing that you may read and use matches.\n", nil
 	}
 	var out strings.Builder
 	for i, r := range found.Results {
