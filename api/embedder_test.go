@@ -95,3 +95,11 @@ func TestAQuestionIsConfidentialToTheEmbedderWhateverItsSources(t *testing.T) {
 	awaitVectors(t, ann)
 	equal(t, "sent", service.Saw("zqquestion"), false)
 }
+
+func TestATextThatTheEmbedderRefusesHoldsUpNoOther(t *testing.T) {
+	f := apitest.Start(t, apitest.Options{Embedder: apitest.StartEmbeddings(t).Model("words")}).Firm()
+	ann := f.Person("ann")
+	ids := ann.OK("POST /v1/items/batch", JSON{"defer_vectors": true, "items": []JSON{{"text": apitest.Unembeddable}, {"text": "zqadvice"}}}).Each("items", "id")
+	eventually(t, "only the refused text is left", func() bool { return ann.OK("GET /v1/index", nil).Str("vectors_pending") == "1" })
+	equal(t, "by vector", nearest(ann, "zqadvice"), ids[1:])
+}

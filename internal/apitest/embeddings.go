@@ -27,6 +27,9 @@ type Embeddings struct {
 	sent strings.Builder
 }
 
+// Unembeddable is a word that makes the service refuse any request that holds it.
+const Unembeddable = "zqunembeddable"
+
 // StartEmbeddings runs the service until the test ends.
 func StartEmbeddings(t testing.TB) *Embeddings {
 	e := &Embeddings{t: t}
@@ -56,7 +59,7 @@ func (e *Embeddings) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Model string   `json:"model"`
 		Input []string `json:"input"`
 	}
-	if json.UnmarshalRead(r.Body, &request) != nil || e.Down.Load() {
+	if json.UnmarshalRead(r.Body, &request) != nil || e.Down.Load() || strings.Contains(strings.Join(request.Input, " "), Unembeddable) {
 		// It echoes the input, as real services do, and with a status that is not retried.
 		http.Error(w, strings.Join(request.Input, "\n"), http.StatusBadRequest)
 		return
