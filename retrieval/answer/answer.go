@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/refusal"
@@ -82,9 +83,9 @@ func (a Answerer) Ask(ctx context.Context, c *compartments.Caller, q Question, l
 	if err != nil {
 		return retrieval.Turn{}, err
 	}
-	text, begun, cause := a.relay(ctx, c, briefing.Outlook, pieces, listener)
+	text, cause := a.relay(ctx, c, briefing.Outlook, pieces, listener)
 	stop()
-	if !begun && text == "" && cause != nil && !lostAccess(cause) {
+	if listener == nil && text == "" && cause != nil && !lostAccess(cause) {
 		return retrieval.Turn{}, cause
 	}
 	made.Interrupted, made.Citations = cause != nil, citations(text, briefing.Passages, made.Quotations)
@@ -141,13 +142,13 @@ func (a Answerer) begin(ctx context.Context, q Question, b retrieval.Briefing) (
 	return pieces, retrieval.Answering{Quotations: true}, nil
 }
 
-// relay passes pieces to the listener for as long as the asker has access. It returns the whole text, whether
-// the listener was begun, and why it stopped early.
-func (a Answerer) relay(ctx context.Context, c *compartments.Caller, o retrieval.Outlook, pieces <-chan piece, listener *Listener) (_ string, begun bool, err error) {
+// relay passes pieces to the listener for as long as the asker has access. It returns the whole text, and
+// why it stopped early.
+func (a Answerer) relay(ctx context.Context, c *compartments.Caller, o retrieval.Outlook, pieces <-chan piece, listener *Listener) (_ string, err error) {
 	var text strings.Builder
 	if listener != nil {
 		if err := listener.Begin(o); err != nil {
-			return "", true, err
+			return "", err
 		}
 	}
 	tick := time.NewTicker(recheck)
@@ -161,7 +162,7 @@ func (a Answerer) relay(ctx context.Context, c *compartments.Caller, o retrieval
 			p.err = ctx.Err()
 		}
 		fresh := clip(strings.ReplaceAll(p.text, "\x00", ""), retrieval.MaxAnswer-text.Len())
-		if text.WriteString(fresh); len(p.text) > 0 && text.Len() > retrieval.MaxAnswer-utf8Max {
+		if text.WriteString(fresh); len(p.text) > 0 && text.Len() > retrieval.MaxAnswer-utf8.UTFMax {
 			p.err = errTooLong
 		}
 		// Without a listener nothing leaves before the turn is stored, and that is checked by itself.
@@ -173,10 +174,8 @@ func (a Answerer) relay(ctx context.Context, c *compartments.Caller, o retrieval
 		}
 		err = cmp.Or(err, p.err)
 	}
-	return text.String(), listener != nil, cmp.Or(err, ctx.Err())
+	return text.String(), cmp.Or(err, ctx.Err())
 }
-
-const utf8Max = 4
 
 // clip shortens text to at most n bytes, at the end of a character.
 func clip(text string, n int) string {
