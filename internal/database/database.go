@@ -24,12 +24,13 @@ type Statement struct {
 	Args []any
 }
 
-// Open connects to Postgres.
+// Open connects to Postgres. If it later stops answering, statements fail instead of waiting for ever.
 func Open(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, err
 	}
+	watch(&config.ConnConfig.Config)
 	config.MaxConns = max(config.MaxConns, int32(min(12+2*runtime.GOMAXPROCS(0), 40)))
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		types := conn.TypeMap()

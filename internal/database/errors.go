@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -18,14 +19,21 @@ func Code(err error) string {
 	return ""
 }
 
-// Unavailable reports whether err means that Postgres is down, restarting or out of resources.
+// outages are the SQLSTATEs, or their classes, of a lost connection, exhausted resources, a shutdown, a failing
+// disk, and a server that has become a standby.
+var outages = []string{"08", "53", "57", "58", "25006"}
+
+// Unavailable reports whether err means that Postgres is down, silent, restarting or out of resources.
 func Unavailable(err error) bool {
-	if code := Code(err); code != "" {
-		return strings.HasPrefix(code, "08") || strings.HasPrefix(code, "53") || strings.HasPrefix(code, "57")
+	if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
+		return true
 	}
-	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	if code := Code(err); code != "" {
+		return slices.ContainsFunc(outages, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
+	}
 	_, network := errors.AsType[*net.OpError](err)
-	return connecting || network || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, context.DeadlineExceeded)
+	return network || slices.ContainsFunc([]error{errSilent, errClosed, io.ErrUnexpectedEOF, pgconn.ErrConnClosed, context.DeadlineExceeded},
+		func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // Redact words err for a log. The messages of Postgres's data exceptions, and of pgx's failures to encode an

@@ -196,7 +196,7 @@ func (s *Server) supervise(ctx context.Context, p *process) error {
 
 // relaunch tries until Postgres is up. It returns nil if ctx ends first.
 func (s *Server) relaunch(ctx context.Context) *process {
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 30*time.Second) {
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		select {
 		case <-ctx.Done():
 			return nil
