@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"slices"
+
+	"github.com/ringfence/ringfence/internal/client"
 )
 
 // Object is a JSON object.
@@ -18,21 +20,15 @@ type Object = map[string]any
 // Client calls the API as one person.
 type Client struct{ Addr, Token string }
 
-var pooled = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+func (c Client) api() client.Client { return client.Client{URL: "http://" + c.Addr, Token: c.Token} }
 
 // Do sends body as JSON and decodes the answer into reply. Either may be nil.
 func (c Client) Do(ctx context.Context, method, path string, body, reply any) error {
-	var encoded []byte
+	api := c.api()
 	if body != nil {
-		encoded = Encode(body)
+		api.Header, body = http.Header{"Content-Type": {"application/json"}}, Encode(body)
 	}
-	req, err := http.NewRequestWithContext(ctx, method, "http://"+c.Addr+path, bytes.NewReader(encoded))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Authorization", "Bearer "+c.Token)
-	req.Header.Set("Content-Type", "application/json")
-	res, err := pooled.Do(req)
+	res, err := api.Send(ctx, method, path, body)
 	if err != nil {
 		return err
 	}

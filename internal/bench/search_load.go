@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/ringfence/ringfence/internal/bench/corpus"
-	"github.com/ringfence/ringfence/internal/client"
 )
 
 const loader = "loader"
@@ -111,7 +110,7 @@ func (s *Search) importWalls(ctx context.Context, admin Client) error {
 		lists = append(lists, list)
 	}
 	for _, list := range lists {
-		if err := (client.Client{URL: "http://" + admin.Addr, Token: admin.Token}).Do(ctx, http.MethodPost, "/v1/walls/import?apply=true&name=walls.csv", list.Bytes(), nil); err != nil {
+		if err := admin.api().Do(ctx, http.MethodPost, "/v1/walls/import?apply=true&name=walls.csv", list.Bytes(), nil); err != nil {
 			return err
 		}
 	}
