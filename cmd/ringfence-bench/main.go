@@ -17,7 +17,7 @@ import (
 )
 
 type commands struct {
-	Search  searchCommand  `cmd:"" help:"Time filtered search against Postgres with pgvector."`
+	Search  searchCommand  `cmd:"" help:"Time filtered search against pgvector and Qdrant."`
 	Turns   turnsCommand   `cmd:"" help:"Time storing and reloading turns against a plain HTTP handler."`
 	Walls   wallsCommand   `cmd:"" help:"Time screens, relabelling and erasure in a large store."`
 	Pages   pagesCommand   `cmd:"" help:"Time each web page in a large firm."`

@@ -54,17 +54,33 @@ func TestARefusedRequestFailsTheLoad(t *testing.T) {
 }
 
 func TestTheRatioIsAgainstTheRival(t *testing.T) {
-	row := func(reader, system string, qps float64, rival bool) SearchRow {
-		return SearchRow{Reader: reader, System: system, Mode: keyword, Timing: Timing{Clients: 8, QPS: qps}, rival: rival}
+	row := func(side string, qps float64, aside bool) SearchRow {
+		return SearchRow{Reader: "team", Side: side, Mode: keyword, Recall: 1, Timing: Timing{Clients: 8, QPS: qps}, aside: aside}
 	}
-	rows := compare(
-		[]SearchRow{row("team", ours, 900, false)},
-		[]SearchRow{row("broad", "any", 1, true), row("team", "any", 300, true), row("team", "all", 600, false)})
-	if len(rows) != 3 || rows[0].Ratio != 3 {
+	rows := compare([]SearchRow{row(ours, 900, false), row(onQdrant, 360, false), row(theirs, 600, true), row(theirs, 300, false),
+		row(qdrantPeer, 400, false), row(bareQdrant, 700, false)})
+	if rows[0].Ratio != 3 || rows[1].Ratio != 0 {
 		t.Fatalf("got %+v", rows)
+	}
+	var table strings.Builder
+	const want = "keyword team 8 900 400 360 700 2.25x 0.90x 1.000 1.000 1.000"
+	if err := ReportQdrant(&table, rows); err != nil || !strings.HasSuffix(strings.Join(strings.Fields(table.String()), " "), want) {
+		t.Errorf("table: %v\n%s", err, &table)
 	}
 	svg, err := Plot(rows)
 	if err != nil || xml.Unmarshal(svg, new(struct{})) != nil || !strings.Contains(string(svg), "3.0×") || strings.Contains(string(svg), "%!") {
 		t.Errorf("plot: %v\n%s", err, svg)
+	}
+}
+
+func TestWithoutQdrantItsSystemsAreLeftOut(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	var said strings.Builder
+	s := Search{Setup: Setup{Progress: &said}, Systems: []string{ours, onQdrant, bareQdrant}}
+	if err := s.findQdrant(); err != nil || len(s.Systems) != 1 || !strings.Contains(said.String(), "Left out ringfence-qdrant, qdrant-bare") {
+		t.Errorf("kept %v and said %q: %v", s.Systems, &said, err)
+	}
+	if s.Systems = []string{qdrantPeer}; s.findQdrant() == nil {
+		t.Error("a run with nothing to time was accepted")
 	}
 }

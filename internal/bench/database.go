@@ -91,11 +91,21 @@ func (s *Setup) keepLoaded(ctx context.Context, kept string, reload bool, postgr
 // serveCopy serves a copy of a kept folder, so that every run starts alike
 // whatever the last one wrote.
 func (s *Setup) serveCopy(ctx context.Context, kept, data string, postgres localpg.Options, flags []string) (*Server, error) {
-	if _, err := output(exec.CommandContext(ctx, "cp", "-Rp", kept, data)); err != nil {
+	if err := copyFolder(ctx, kept, data); err != nil {
 		return nil, err
 	}
+	return s.serveSettled(ctx, kept, data, postgres, flags)
+}
+
+func copyFolder(ctx context.Context, from, to string) error {
+	_, err := output(exec.CommandContext(ctx, "cp", "-Rp", from, to))
 	// Otherwise the copy would be written out while commits are being timed.
 	syscall.Sync()
+	return err
+}
+
+// serveSettled serves data, which came from the kept folder.
+func (s *Setup) serveSettled(ctx context.Context, kept, data string, postgres localpg.Options, flags []string) (*Server, error) {
 	server, err := s.Serve(ctx, data, postgres, flags...)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nIf another version loaded %s, run again with --reload", err, kept)

@@ -16,7 +16,7 @@ import (
 func Plot(rows []SearchRow) ([]byte, error) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r SearchRow) bool { return r.Ratio == 0 })
 	if len(rows) == 0 {
-		return nil, errors.New("there is nothing to plot unless both systems are timed")
+		return nil, errors.New("there is nothing to plot unless both ringfence and peer are timed")
 	}
 	clients := slices.MaxFunc(rows, func(a, b SearchRow) int { return a.Clients - b.Clients }).Clients
 	rows = slices.DeleteFunc(rows, func(r SearchRow) bool { return r.Clients != clients })

@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -75,4 +77,40 @@ func ReportCosts(w io.Writer, rows []SearchRow) {
 				r.IngestRate, r.Mode, r.Reader, 100*r.IngestQPS/r.QPS)
 		}
 	}
+}
+
+// heat is the rows of one reader, mode and number of clients, as a line of the Qdrant table.
+type heat []SearchRow
+
+func (h heat) Cells() []Cell {
+	builtIn, peer, moved := rowOf(h, ours), rowOf(h, qdrantPeer), rowOf(h, onQdrant)
+	return []Cell{
+		{"mode", h[0].Mode}, {"reader", h[0].Reader}, {"clients", fmt.Sprint(h[0].Clients)},
+		{"built-in", figure("%.0f", builtIn.QPS)}, {"peer", figure("%.0f", peer.QPS)},
+		{"on Qdrant", figure("%.0f", moved.QPS)}, {"bare", figure("%.0f", rowOf(h, bareQdrant).QPS)},
+		{"built-in/peer", figure("%.2fx", builtIn.QdrantRatio)}, {"on Qdrant/peer", figure("%.2fx", moved.QdrantRatio)},
+		{"built-in recall", figure("%.3f", builtIn.Recall)}, {"peer recall", figure("%.3f", max(peer.Recall, rowOf(h, bareQdrant).Recall))},
+		{"on Qdrant recall", figure("%.3f", moved.Recall)},
+	}
+}
+
+// ReportQdrant writes the table of the systems that use Qdrant, if any was timed.
+func ReportQdrant(w io.Writer, rows []SearchRow) error {
+	if !slices.ContainsFunc(rows, func(r SearchRow) bool { return needsQdrant(r.Side) }) {
+		return nil
+	}
+	var heats []heat
+	for i, r := range rows {
+		if i == 0 || r.Reader != rows[i-1].Reader || r.Mode != rows[i-1].Mode || r.Clients != rows[i-1].Clients {
+			heats = append(heats, nil)
+		}
+		heats[len(heats)-1] = append(heats[len(heats)-1], r)
+	}
+	slices.SortStableFunc(heats, func(a, b heat) int {
+		return cmp.Or(b[0].Clients-a[0].Clients, cmp.Compare(b[0].Mode, a[0].Mode))
+	})
+	fmt.Fprintln(w, `
+Searches a second. The peer is Qdrant with a Postgres look-up, log row and text; bare is its query alone.
+Its keyword recall is below 1 because it weighs words by the whole collection, hidden passages included.`)
+	return Report(w, heats, false)
 }

@@ -2,25 +2,31 @@ package bench
 
 import (
 	"context"
-	"os"
+	"errors"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/ringfence/ringfence/internal/bench/corpus"
 	"github.com/ringfence/ringfence/internal/bench/peer"
+	"github.com/ringfence/ringfence/internal/localpg"
 )
 
-// The search modes, and the two sides.
+// The search modes, and the sides.
 const (
 	vector  = "vector"
 	keyword = "keyword"
 	hybrid  = "hybrid"
 
-	ours   = "ringfence"
-	theirs = "peer"
+	ours       = "ringfence"
+	theirs     = "peer"
+	onQdrant   = "ringfence-qdrant"
+	qdrantPeer = "qdrant-peer"
+	bareQdrant = "qdrant-bare"
 )
 
-// Search compares filtered search in Ringfence and in Postgres with pgvector.
+// Search compares filtered search in Ringfence, on either index, with Postgres and pgvector and with Qdrant.
 type Search struct {
 	Setup
 	Corpus   string
@@ -33,25 +39,33 @@ type Search struct {
 	Duration time.Duration
 	PeerBin  string
 	Graph    peer.Graph
-	// Reload loads Ringfence's database afresh; LoadOnly stops before timing.
-	Reload, LoadOnly bool
+	// QdrantURL is a running Qdrant. Without it, QdrantBin or a qdrant on PATH is started.
+	QdrantURL, QdrantBin string
+	// Reload loads Ringfence's database afresh, and Reindex only its collection in Qdrant.
+	// LoadOnly stops before timing.
+	Reload, Reindex, LoadOnly bool
 
-	firm *corpus.Firm
+	firm    *corpus.Firm
+	truths  map[string]corpus.Truth // for each ranking that is needed
+	running []func() error          // each ends something that was started
 }
 
 // SearchRow is one system's speed for one kind of reader.
 type SearchRow struct {
 	Reader   string  `json:"reader"`
+	Side     string  `json:"side"`
 	System   string  `json:"system"`
 	Mode     string  `json:"mode"`
 	Passages int     `json:"passages"`
 	Recall   float64 `json:"recall"`
 	Timing
-	// Ratio is Ringfence's rate over that of the peer at its best.
-	Ratio float64 `json:"ratio,omitempty"`
+	// Ratio is Ringfence's rate over that of pgvector at its best, and QdrantRatio over that of the Qdrant peer.
+	Ratio       float64 `json:"ratio,omitempty"`
+	QdrantRatio float64 `json:"qdrant_ratio,omitempty"`
 	*Costs
 
-	rival bool // the row that Ratio is taken against
+	aside bool // a lesser search, shown for interest and in no ratio
+	load  Load
 }
 
 // Costs are what Ringfence pays for its speed.
@@ -63,40 +77,107 @@ type Costs struct {
 	IngestRate float64 `json:"ingested_per_s,omitempty"`
 }
 
-// Run loads what is not yet cached, then times one system after the other.
-func (s Search) Run(ctx context.Context) ([]SearchRow, error) {
-	if err := checkLoad(s.Clients, s.Duration); err != nil {
+// An entrant is one side's way of answering a kind of reader in one mode.
+type entrant struct {
+	side, system string
+	recall       float64
+	aside        bool
+	connect      func() (Caller, error)
+}
+
+// A contender is a system that is loaded and running. It returns its entrants for each mode.
+type contender func(context.Context, corpus.Reader) (map[string][]entrant, error)
+
+// Run loads what is not yet cached, starts every system, and then times them in turn for each row,
+// so that the figures of a ratio are taken seconds apart.
+func (s Search) Run(ctx context.Context) (rows []SearchRow, err error) {
+	if err := errors.Join(checkLoad(s.Clients, s.Duration), s.findQdrant()); err != nil {
 		return nil, err
 	}
-	err := s.prepare(ctx)
+	if err := s.prepare(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.findTruths(ctx); err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, end := range slices.Backward(s.running) {
+			err = errors.Join(err, end())
+		}
+	}()
+	contenders, builtIn, err := s.openRingfence(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var rows []SearchRow
-	if slices.Contains(s.Systems, theirs) {
-		if rows, err = s.timePeer(ctx); err != nil {
+	for _, rival := range []struct {
+		wanted bool
+		open   func(context.Context) (contender, error)
+	}{{s.wants(theirs), s.openPeer}, {s.wants(qdrantPeer, bareQdrant), s.openQdrantPeer}} {
+		if !rival.wanted {
+			continue
+		}
+		opened, err := rival.open(ctx)
+		if err != nil {
 			return nil, err
 		}
+		contenders = append(contenders, opened)
 	}
-	if !slices.Contains(s.Systems, ours) {
-		return rows, nil
+	if s.LoadOnly {
+		return nil, nil
 	}
-	scratch, err := s.Scratch(ctx)
-	if err != nil {
-		return nil, err
+	for _, reader := range s.firm.Readers {
+		timed, err := s.race(ctx, reader, contenders)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, timed...)
 	}
-	defer os.RemoveAll(scratch)
-	ourRows, err := s.timeRingfence(ctx, scratch)
-	if err != nil {
-		return nil, err
+	if builtIn != nil {
+		err = builtIn.addCosts(ctx, rows)
 	}
-	return compare(ourRows, rows), nil
+	return rows, err
+}
+
+func (s *Search) wants(sides ...string) bool {
+	return slices.ContainsFunc(sides, func(side string) bool { return slices.Contains(s.Systems, side) })
+}
+
+func (s *Search) atEnd(end func() error) { s.running = append(s.running, end) }
+
+// race times every entrant for one kind of reader.
+func (s *Search) race(ctx context.Context, reader corpus.Reader, contenders []contender) (rows []SearchRow, err error) {
+	field := map[string][]entrant{}
+	for _, enter := range contenders {
+		entered, err := enter(ctx, reader)
+		if err != nil {
+			return nil, err
+		}
+		for mode, entrants := range entered {
+			field[mode] = append(field[mode], entrants...)
+		}
+	}
+	for _, mode := range s.Modes {
+		for _, clients := range s.Clients {
+			var heat []SearchRow
+			for _, e := range field[mode] {
+				row := SearchRow{Reader: reader.Name, Side: e.side, System: e.system, Mode: mode, Passages: s.Passages, Recall: e.recall,
+					aside: e.aside, load: Load{clients, s.Duration, e.connect}}
+				if row.Timing, err = row.load.Run(ctx); err != nil {
+					return nil, fmt.Errorf("%s: %w", e.system, err)
+				}
+				s.say("  %s, %s, %d at once, %s: %.1f a second", mode, reader.Name, clients, e.system, row.QPS)
+				heat = append(heat, row)
+			}
+			rows = append(rows, compare(heat)...)
+		}
+	}
+	return rows, nil
 }
 
 // prepare finds the peer and makes the workload.
 func (s *Search) prepare(ctx context.Context) error {
 	bin, err := peer.Find(ctx, s.PeerBin)
-	if err != nil && (s.PeerBin != "" || slices.Contains(s.Systems, theirs)) {
+	if err != nil && (s.PeerBin != "" || s.wants(theirs)) {
 		return err
 	}
 	s.PeerBin = bin
@@ -116,21 +197,47 @@ func (s *Search) prepare(ctx context.Context) error {
 	return nil
 }
 
-// compare puts the peer's rows after the row of ours that they answer.
-func compare(ourRows, peerRows []SearchRow) (rows []SearchRow) {
-	for _, our := range ourRows {
-		at := len(rows)
-		rows = append(rows, our)
-		for _, their := range peerRows {
-			if their.Mode == our.Mode && their.Reader == our.Reader && their.Clients == our.Clients {
-				if their.rival {
-					rows[at].Ratio = our.QPS / their.QPS
-				}
-				rows = append(rows, their)
+// findTruths finds the exact answers of each ranking that is needed.
+func (s *Search) findTruths(ctx context.Context) (err error) {
+	s.say("Finding the exact answers.")
+	s.truths = map[string]corpus.Truth{}
+	for ranking, find := range map[string]func(context.Context) (corpus.Truth, error){vector: s.firm.VectorTruth, keyword: s.firm.KeywordTruth} {
+		if s.needs(ranking) {
+			if s.truths[ranking], err = find(ctx); err != nil {
+				return err
 			}
 		}
 	}
-	return rows
+	return nil
+}
+
+// compare gives their ratios to Ringfence's rows, among rows of one reader, mode and number of clients.
+func compare(heat []SearchRow) []SearchRow {
+	over := func(row SearchRow, side string) float64 {
+		if rival := rowOf(heat, side); rival.QPS > 0 {
+			return row.QPS / rival.QPS
+		}
+		return 0
+	}
+	for i, row := range heat {
+		if row.Side == ours {
+			heat[i].Ratio = over(row, theirs)
+		}
+		if row.Side == ours || row.Side == onQdrant {
+			heat[i].QdrantRatio = over(row, qdrantPeer)
+		}
+	}
+	return heat
+}
+
+// rowOf returns a side's row, or the zero row if it was not timed.
+func rowOf(heat []SearchRow, side string) SearchRow {
+	for _, row := range heat {
+		if row.Side == side && !row.aside {
+			return row
+		}
+	}
+	return SearchRow{}
 }
 
 // needs says whether a ranking takes part in any mode asked for.
@@ -161,7 +268,27 @@ func (s *Search) answers(ctx context.Context, reader corpus.Reader, patience tim
 
 const unhurried = time.Hour
 
-func (s *Search) row(reader corpus.Reader, system, mode string, recall float64, t Timing) SearchRow {
-	s.say("  %s, %s, %d at once, %s: %.1f a second", mode, reader.Name, t.Clients, system, t.QPS)
-	return SearchRow{Reader: reader.Name, System: system, Mode: mode, Passages: s.Passages, Recall: recall, Timing: t}
+// trial gives a plan's rate over a short time, with the most clients.
+func (s *Search) trial(ctx context.Context, plan string, connect func() (Caller, error)) (float64, error) {
+	timing, err := Load{slices.Max(s.Clients), s.Duration / 8, connect}.Run(ctx)
+	if err != nil {
+		return 0, err
+	}
+	s.say("  trial of %s: %.1f a second", plan, timing.QPS)
+	return timing.QPS, nil
 }
+
+// startPostgres runs a peer's database, which is kept in the cache.
+func (s *Search) startPostgres(ctx context.Context, folder string, load func(url string) error) (url string, err error) {
+	server, err := localpg.Start(ctx, filepath.Join(s.firm.Cache(), folder), s.postgres())
+	if err != nil {
+		return "", err
+	}
+	s.atEnd(server.Stop)
+	if err := load(server.URL()); err != nil {
+		return "", err
+	}
+	return server.URL(), settle(ctx, server.URL())
+}
+
+func (s *Search) postgres() localpg.Options { return postgresFor(s.PeerBin, s.Passages*passageBytes) }

@@ -2,14 +2,11 @@ package bench
 
 import (
 	"context"
-	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/ringfence/ringfence/internal/bench/corpus"
 	"github.com/ringfence/ringfence/internal/bench/peer"
-	"github.com/ringfence/ringfence/internal/localpg"
 )
 
 const recallTarget = 0.99
@@ -28,51 +25,28 @@ type entry struct {
 	recall, qps float64
 }
 
-func (s *Search) timePeer(ctx context.Context) (rows []SearchRow, err error) {
-	server, err := localpg.Start(ctx, filepath.Join(s.firm.Cache(), theirs), postgresFor(s.PeerBin, s.Passages*passageBytes))
+func (s *Search) openPeer(ctx context.Context) (contender, error) {
+	url, err := s.startPostgres(ctx, theirs, func(url string) error {
+		return peer.Load(ctx, url, s.firm, s.Graph, s.needs(vector), s.needs(keyword), s.Progress)
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, server.Stop()) }()
-	r := peerRun{Search: s, url: server.URL()}
-	if err := peer.Load(ctx, r.url, s.firm, s.Graph, s.needs(vector), s.needs(keyword), s.Progress); err != nil {
-		return nil, err
-	}
-	if err := settle(ctx, r.url); err != nil {
-		return nil, err
-	}
-	var truth corpus.Truth
-	if s.needs(vector) {
-		if truth, err = s.firm.VectorTruth(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if s.LoadOnly {
-		return nil, nil
-	}
+	var queries []peer.Query
 	for q := range s.firm.Queries() {
-		r.queries = append(r.queries, peer.NewQuery(s.firm.Query(q)))
+		queries = append(queries, peer.NewQuery(s.firm.Query(q)))
 	}
-	for _, r.reader = range s.firm.Readers {
-		entries, err := r.tune(ctx, truth[r.reader.Name])
-		if err != nil {
-			return nil, err
-		}
-		for _, mode := range s.Modes {
+	return func(ctx context.Context, reader corpus.Reader) (map[string][]entrant, error) {
+		r := peerRun{s, url, queries, reader}
+		entries, err := r.tune(ctx, s.truths[vector][reader.Name])
+		entrants := map[string][]entrant{}
+		for mode := range entries {
 			for i, e := range entries[mode] {
-				for _, clients := range s.Clients {
-					timing, err := r.time(ctx, e.plan, clients, s.Duration)
-					if err != nil {
-						return nil, err
-					}
-					row := s.row(r.reader, e.plan.Name, mode, e.recall, timing)
-					row.rival = i == 0
-					rows = append(rows, row)
-				}
+				entrants[mode] = append(entrants[mode], entrant{theirs, e.plan.Name, e.recall, i > 0, r.connect(ctx, e.plan)})
 			}
 		}
-	}
-	return rows, nil
+		return entrants, err
+	}, nil
 }
 
 // tune returns the plans to report for each mode, the one to beat first.
@@ -157,13 +131,12 @@ func (r *peerRun) tuneAllTerms(ctx context.Context, anyTerm peer.Plan) (entry, e
 // fastest gives a short trial to each of some plans that have the same recall.
 func (r *peerRun) fastest(ctx context.Context, plans []peer.Plan, recall float64) (best entry, err error) {
 	for _, plan := range plans {
-		timing, err := r.time(ctx, plan, slices.Max(r.Clients), r.Duration/8)
+		qps, err := r.trial(ctx, plan.Name, r.connect(ctx, plan))
 		if err != nil {
 			return entry{}, err
 		}
-		r.say("  trial of %s: %.1f a second", plan.Name, timing.QPS)
-		if timing.QPS > best.qps {
-			best = entry{plan, recall, timing.QPS}
+		if qps > best.qps {
+			best = entry{plan, recall, qps}
 		}
 	}
 	return best, nil
@@ -180,8 +153,8 @@ func (r *peerRun) results(ctx context.Context, plan peer.Plan, patience time.Dur
 	})
 }
 
-func (r *peerRun) time(ctx context.Context, plan peer.Plan, clients int, d time.Duration) (Timing, error) {
-	return Load{Clients: clients, Duration: d, Connect: func() (Caller, error) {
+func (r *peerRun) connect(ctx context.Context, plan peer.Plan) func() (Caller, error) {
+	return func() (Caller, error) {
 		session, err := plan.Open(ctx, r.url)
 		if err != nil {
 			return Caller{}, err
@@ -191,5 +164,5 @@ func (r *peerRun) time(ctx context.Context, plan peer.Plan, clients int, d time.
 			_, err := session.Search(r.reader.People[person].ID, r.queries[query], false)
 			return err
 		}}, nil
-	}}.Run(ctx)
+	}
 }

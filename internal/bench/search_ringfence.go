@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -16,9 +17,10 @@ import (
 
 const retrievePath = "/v1/retrieve"
 
-// ourRun is Ringfence, loaded and serving.
+// ourRun is Ringfence, loaded and serving from one of its indexes.
 type ourRun struct {
 	*Search
+	side   string
 	server *Server
 	source *vectorSource
 	people map[string]Client
@@ -26,46 +28,56 @@ type ourRun struct {
 	stored int                 // passages so far
 }
 
-func (s *Search) timeRingfence(ctx context.Context, scratch string) (rows []SearchRow, err error) {
-	r := ourRun{Search: s, source: &vectorSource{firm: s.firm}, stored: s.Passages}
-	addr, stop, err := listen(r.source)
-	if err != nil {
-		return nil, err
+// openRingfence loads Ringfence's database, and serves it on each index that is wanted.
+func (s *Search) openRingfence(ctx context.Context) (contenders []contender, builtIn *ourRun, err error) {
+	if !s.wants(ours, onQdrant) {
+		return nil, nil, nil
 	}
-	defer func() { err = errors.Join(err, stop()) }()
+	scratch, err := s.Scratch(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	s.atEnd(func() error { return os.RemoveAll(scratch) })
+	source := &vectorSource{firm: s.firm}
+	addr, stop, err := listen(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	s.atEnd(stop)
 	// The model's name keeps the stored vectors valid when the port changes.
 	flags := []string{"--embedder", "http://" + addr + "/v1", "--embedder-model", "bench"}
-	kept, postgres := filepath.Join(s.firm.Cache(), ours), postgresFor(s.PeerBin, s.Passages*passageBytes)
-	err = s.keepLoaded(ctx, kept, s.Reload, postgres, flags, func(server *Server) error { return s.loadFirm(ctx, server, r.source) })
+	kept := filepath.Join(s.firm.Cache(), ours)
+	err = s.keepLoaded(ctx, kept, s.Reload, s.postgres(), flags, func(server *Server) error {
+		return errors.Join(os.RemoveAll(s.keptOnQdrant()), s.loadFirm(ctx, server, source))
+	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	truths, err := s.truths(ctx)
-	if err != nil || s.LoadOnly {
-		return nil, err
+	enter := func(side string, server *Server) (*ourRun, error) {
+		s.atEnd(server.Stop)
+		r := &ourRun{Search: s, side: side, server: server, source: source, stored: s.Passages}
+		contenders = append(contenders, r.entrants)
+		return r, r.prepareRequests(ctx)
 	}
-	if r.server, err = s.serveCopy(ctx, kept, filepath.Join(scratch, ours), postgres, flags); err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, r.server.Stop()) }()
-	if err := r.prepareRequests(ctx); err != nil {
-		return nil, err
-	}
-	return r.measure(ctx, truths)
-}
-
-// truths returns the exact answers of each ranking that is needed.
-func (s *Search) truths(ctx context.Context) (truths map[string]corpus.Truth, err error) {
-	s.say("Finding the exact answers.")
-	truths = map[string]corpus.Truth{}
-	for ranking, find := range map[string]func(context.Context) (corpus.Truth, error){vector: s.firm.VectorTruth, keyword: s.firm.KeywordTruth} {
-		if s.needs(ranking) {
-			if truths[ranking], err = find(ctx); err != nil {
-				return nil, err
-			}
+	if s.wants(ours) && !s.LoadOnly {
+		server, err := s.serveCopy(ctx, kept, filepath.Join(scratch, ours), s.postgres(), flags)
+		if err != nil {
+			return nil, nil, err
+		}
+		if builtIn, err = enter(ours, server); err != nil {
+			return nil, nil, err
 		}
 	}
-	return truths, nil
+	if s.wants(onQdrant) {
+		server, err := s.serveOnQdrant(ctx, kept, flags)
+		if err != nil {
+			return nil, nil, err
+		}
+		if _, err := enter(onQdrant, server); err != nil {
+			return nil, nil, err
+		}
+	}
+	return contenders, builtIn, nil
 }
 
 func (r *ourRun) prepareRequests(ctx context.Context) (err error) {
@@ -94,47 +106,44 @@ func (r *ourRun) prepareRequests(ctx context.Context) (err error) {
 	return nil
 }
 
-func (r *ourRun) measure(ctx context.Context, truths map[string]corpus.Truth) ([]SearchRow, error) {
-	var rows []SearchRow
-	var loads []Load
-	for _, reader := range r.firm.Readers {
-		recalls := map[string]float64{}
-		for ranking, truth := range truths {
-			found, err := r.results(ctx, reader, ranking)
-			if err != nil {
-				return nil, err
-			}
-			recalls[ranking] = corpus.Recall(truth[reader.Name], found)
+func (r *ourRun) entrants(ctx context.Context, reader corpus.Reader) (map[string][]entrant, error) {
+	recalls := map[string]float64{}
+	for ranking, truth := range r.truths {
+		found, err := r.results(ctx, reader, ranking)
+		if err != nil {
+			return nil, err
 		}
-		recalls[hybrid] = min(recalls[vector], recalls[keyword])
-		for _, mode := range r.Modes {
-			for _, clients := range r.Clients {
-				load := Load{Clients: clients, Duration: r.Duration, Connect: OverHTTP(r.server.Addr, func(w *Wire, n int) error {
-					person, query := r.firm.Ask(n)
-					return w.Send(r.people[reader.People[person].ID], http.MethodPost, retrievePath, r.bodies[mode][query], nil)
-				})}
-				timing, err := load.Run(ctx)
-				if err != nil {
-					return nil, err
-				}
-				rows, loads = append(rows, r.row(reader, ours, mode, recalls[mode], timing)), append(loads, load)
-			}
-		}
+		recalls[ranking] = corpus.Recall(truth[reader.Name], found)
 	}
+	recalls[hybrid] = min(recalls[vector], recalls[keyword])
+	entrants := map[string][]entrant{}
+	for _, mode := range r.Modes {
+		entrants[mode] = []entrant{{side: r.side, system: r.side, recall: recalls[mode], connect: OverHTTP(r.server.Addr, func(w *Wire, n int) error {
+			person, query := r.firm.Ask(n)
+			return w.Send(r.people[reader.People[person].ID], http.MethodPost, retrievePath, r.bodies[mode][query], nil)
+		})}}
+	}
+	return entrants, nil
+}
+
+// addCosts completes this side's rows. It comes last, because it changes the corpus.
+func (r *ourRun) addCosts(ctx context.Context, rows []SearchRow) error {
 	memory, err := r.server.Memory(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// Ingest comes last, because it changes the corpus.
-	for i := range rows {
+	for i, row := range rows {
+		if row.Side != r.side {
+			continue
+		}
 		rows[i].Costs = &Costs{RestartSeconds: r.server.Startup.Seconds(), BytesPerPassage: memory / r.Passages}
-		if rows[i].Mode == r.Modes[0] && rows[i].Clients == slices.Max(r.Clients) {
-			if err := r.duringIngest(ctx, loads[i], rows[i].Costs); err != nil {
-				return nil, err
+		if row.Mode == r.Modes[0] && row.Clients == slices.Max(r.Clients) {
+			if err := r.duringIngest(ctx, row.load, rows[i].Costs); err != nil {
+				return err
 			}
 		}
 	}
-	return rows, nil
+	return nil
 }
 
 func (r *ourRun) results(ctx context.Context, reader corpus.Reader, mode string) ([][]int, error) {

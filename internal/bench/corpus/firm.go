@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -115,6 +116,9 @@ func (f *Firm) Real() int { return min(f.Size(), len(f.vectors.Passages)) }
 
 // Cache is the folder for everything made from this firm.
 func (f *Firm) Cache() string { return fmt.Sprintf("%s/%d-seed-%d", f.text.Cache, f.Size(), f.Seed) }
+
+// Name tells this firm from one of any other text, size or seed.
+func (f *Firm) Name() string { return filepath.Base(f.text.Cache) + "-" + filepath.Base(f.Cache()) }
 
 // Matter says where a passage is filed. Those from Size on, which are for
 // loading during a search, go round the matters again.

@@ -1,7 +1,7 @@
 // Package peer is what a firm would build without Ringfence: Postgres with
-// pgvector and full-text search. Each search is one prepared statement that
-// looks up clearances, searches behind them, returns the text and commits a
-// log row. It is called directly, with no HTTP server or token in between.
+// pgvector and full-text search, or Postgres beside Qdrant. Each search looks up
+// clearances, searches behind them, returns the text and commits a log row. It
+// is called directly, with no HTTP server or token in between.
 package peer
 
 import (
@@ -51,17 +51,19 @@ func Find(ctx context.Context, named string) (string, error) {
 // Graph holds HNSW's build parameters.
 type Graph struct{ M, EFConstruction int }
 
-// Vectors and terms have tables of their own, so that a scan reads no text.
 // Every table is loaded in order of matter, which is what CLUSTER would give.
 const tables = `
-CREATE EXTENSION vector;
 CREATE TABLE people (id text PRIMARY KEY, active boolean NOT NULL DEFAULT true, ceiling smallint NOT NULL DEFAULT 3);
 CREATE TABLE clearances (person text, matter int, valid_from timestamptz, valid_until timestamptz,
 	PRIMARY KEY (person, matter) INCLUDE (valid_from, valid_until));
 CREATE TABLE screens (person text, matter int, PRIMARY KEY (person, matter));
 CREATE TABLE log (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, at timestamptz NOT NULL DEFAULT now(),
 	person text NOT NULL, passages int[]);
-CREATE TABLE passages (id int NOT NULL, matter int NOT NULL, text text NOT NULL);
+CREATE TABLE passages (id int NOT NULL, matter int NOT NULL, text text NOT NULL);`
+
+// Vectors and terms have tables of their own, so that a scan reads no text.
+const vectors = `
+CREATE EXTENSION vector;
 CREATE TABLE vectors (id int NOT NULL, matter int NOT NULL, classification smallint NOT NULL DEFAULT 2,
 	embedding halfvec(384) STORAGE PLAIN NOT NULL);`
 
@@ -71,34 +73,49 @@ CREATE TABLE terms AS
 CREATE INDEX ON terms (matter);
 CREATE INDEX ON terms USING gin (words) WITH (fastupdate = off);`
 
-// Load builds whatever the database lacks for the searches asked for. Each
-// step is one transaction, so an interrupted load resumes.
+// A step builds one relation, in one transaction, so an interrupted load resumes.
+type step struct {
+	wanted         bool
+	relation, what string
+	build          func(pgx.Tx) error
+}
+
+func sql(ctx context.Context, statements string) func(pgx.Tx) error {
+	return func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, statements)
+		return err
+	}
+}
+
+// Load builds whatever the database lacks for the searches asked for.
 func Load(ctx context.Context, url string, f *corpus.Firm, g Graph, vector, keyword bool, progress io.Writer) error {
+	graph := fmt.Sprintf("hnsw_%d_%d", g.M, g.EFConstruction)
+	// A graph that outgrows its memory is built many times more slowly.
+	memory := fmt.Sprintf("SET LOCAL maintenance_work_mem = '%dkB';", 256<<10+f.Size()*(1+g.M/12))
+	return build(ctx, url, f, progress,
+		step{true, "vectors", "vectors", func(tx pgx.Tx) error {
+			if _, err := tx.Exec(ctx, vectors); err != nil {
+				return err
+			}
+			return fill(ctx, tx, f, "vectors", "embedding", func(i int) any { return halfvec(f.Vector(i)) }, "CREATE INDEX ON vectors (matter)")
+		}},
+		step{keyword, "terms", "full-text index", sql(ctx, memory+terms)},
+		step{vector, graph, "index " + graph + " (slow, but kept)", sql(ctx, memory+fmt.Sprintf(`
+			DO $$ DECLARE other text; BEGIN
+				FOR other IN SELECT indexname FROM pg_indexes WHERE indexname LIKE 'hnsw%%' LOOP EXECUTE 'DROP INDEX ' || other; END LOOP;
+			END $$;
+			CREATE INDEX %s ON vectors USING hnsw (embedding halfvec_ip_ops) WITH (m = %d, ef_construction = %d)`, graph, g.M, g.EFConstruction))})
+}
+
+// build stores the passages and clearances, and then takes the steps, leaving out what is already there.
+func build(ctx context.Context, url string, f *corpus.Firm, progress io.Writer, steps ...step) error {
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	sql := func(statements string) func(pgx.Tx) error {
-		return func(tx pgx.Tx) error {
-			_, err := tx.Exec(ctx, statements)
-			return err
-		}
-	}
-	graph := fmt.Sprintf("hnsw_%d_%d", g.M, g.EFConstruction)
-	for _, step := range []struct {
-		wanted         bool
-		relation, what string
-		build          func(pgx.Tx) error
-	}{
-		{true, "passages", "passages and clearances", func(tx pgx.Tx) error { return copyFirm(ctx, tx, f) }},
-		{keyword, "terms", "full-text index", sql(terms)},
-		{vector, graph, "index " + graph + " (slow, but kept)", sql(fmt.Sprintf(`
-			DO $$ DECLARE other text; BEGIN
-				FOR other IN SELECT indexname FROM pg_indexes WHERE indexname LIKE 'hnsw%%' LOOP EXECUTE 'DROP INDEX ' || other; END LOOP;
-			END $$;
-			CREATE INDEX %s ON vectors USING hnsw (embedding halfvec_ip_ops) WITH (m = %d, ef_construction = %d)`, graph, g.M, g.EFConstruction))},
-	} {
+	first := step{true, "passages", "passages and clearances", func(tx pgx.Tx) error { return copyFirm(ctx, tx, f) }}
+	for _, step := range append([]step{first}, steps...) {
 		var missing bool
 		if err := conn.QueryRow(ctx, "SELECT to_regclass($1) IS NULL", step.relation).Scan(&missing); err != nil {
 			return err
@@ -108,10 +125,6 @@ func Load(ctx context.Context, url string, f *corpus.Firm, g Graph, vector, keyw
 		}
 		fmt.Fprintf(progress, "Building the peer's %s... ", step.what)
 		began := time.Now()
-		// A graph that outgrows this memory is built many times more slowly.
-		if _, err := conn.Exec(ctx, fmt.Sprintf("SET maintenance_work_mem = '%dkB'", 256<<10+f.Size()*(1+g.M/12))); err != nil {
-			return err
-		}
 		if err := pgx.BeginFunc(ctx, conn, step.build); err != nil {
 			return fmt.Errorf("build the peer's %s: %w", step.what, err)
 		}
@@ -133,18 +146,16 @@ func copyFirm(ctx context.Context, tx pgx.Tx, f *corpus.Firm) error {
 			}
 		}
 	}
-	fill := func(table, column string, value func(int) any) error {
-		_, err := tx.CopyFrom(ctx, pgx.Identifier{table}, []string{"id", "matter", column},
-			pgx.CopyFromSlice(f.Size(), func(i int) ([]any, error) { return []any{i, f.Matter(i), value(i)}, nil }))
-		return err
+	return fill(ctx, tx, f, "passages", "text", func(i int) any { return f.Text(i) }, "ALTER TABLE passages ADD PRIMARY KEY (id)")
+}
+
+// fill copies a row for each passage into a table, and then indexes it.
+func fill(ctx context.Context, tx pgx.Tx, f *corpus.Firm, table, column string, value func(int) any, index string) error {
+	_, err := tx.CopyFrom(ctx, pgx.Identifier{table}, []string{"id", "matter", column},
+		pgx.CopyFromSlice(f.Size(), func(i int) ([]any, error) { return []any{i, f.Matter(i), value(i)}, nil }))
+	if err == nil {
+		_, err = tx.Exec(ctx, index)
 	}
-	if err := fill("passages", "text", func(i int) any { return f.Text(i) }); err != nil {
-		return err
-	}
-	if err := fill("vectors", "embedding", func(i int) any { return halfvec(f.Vector(i)) }); err != nil {
-		return err
-	}
-	_, err := tx.Exec(ctx, "ALTER TABLE passages ADD PRIMARY KEY (id); CREATE INDEX ON vectors (matter)")
 	return err
 }
 

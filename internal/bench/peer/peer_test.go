@@ -2,7 +2,10 @@ package peer
 
 import (
 	"errors"
+	"slices"
 	"testing"
+
+	"github.com/qdrant/go-client/qdrant"
 )
 
 func TestAMissingPeerSaysHowToInstallIt(t *testing.T) {
@@ -14,5 +17,40 @@ func TestAMissingPeerSaysHowToInstallIt(t *testing.T) {
 func TestHalfvec(t *testing.T) {
 	if got, want := string(halfvec([]float32{1, -0.5})), "\x00\x02\x00\x00\x3c\x00\xb8\x00"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAViewTakesTheShorterList(t *testing.T) {
+	listed := func(conditions []*qdrant.Condition) (matters []int64) {
+		for _, c := range conditions {
+			matters = append(matters, c.GetField().GetMatch().GetIntegers().GetIntegers()...)
+		}
+		return matters
+	}
+	for _, c := range []struct {
+		cleared     []int32
+		allow, deny []int64
+	}{
+		{[]int32{4, 1}, []int64{1, 4}, nil},
+		{[]int32{0, 1, 3, 4}, nil, []int64{2, 5}},
+		{[]int32{0, 1, 2, 3, 4, 5}, nil, nil},
+	} {
+		view := newView(c.cleared, 5, topClassification)
+		if view.blind || !slices.Equal(listed(view.filter.Must), c.allow) || !slices.Equal(listed(view.filter.MustNot), c.deny) {
+			t.Errorf("cleared for %v: got %v", c.cleared, view.filter)
+		}
+	}
+	if view := newView([]int32{1}, 5, 1); view.filter.Must[1].GetField().GetRange().GetLte() != 1 {
+		t.Errorf("the ceiling is missing from %v", view.filter)
+	}
+	if !newView(nil, 5, topClassification).blind {
+		t.Error("someone with no clearance may search")
+	}
+}
+
+func TestWordsAreStemsWithoutStopWords(t *testing.T) {
+	lease, _ := queryWords("lease")
+	if stems, counts := queryWords("the leases of a lease"); !slices.Equal(stems, lease) || !slices.Equal(counts, []float32{2}) {
+		t.Errorf("got %v and %v, want %v twice", stems, counts, lease)
 	}
 }

@@ -93,14 +93,16 @@ func fullText(form, query string) []Plan {
 	}
 }
 
+// fusionDepth is how much of each ranking a hybrid search takes.
+const fusionDepth = 2 * corpus.TopK
+
 // Hybrid fuses two rankings by reciprocal rank.
 func Hybrid(vector, keyword Plan) Plan {
-	const depth = 2 * corpus.TopK
 	settings := map[string]string{}
 	maps.Copy(settings, vector.settings)
 	maps.Copy(settings, keyword.settings)
 	leg := func(p Plan) string {
-		return `SELECT id, row_number() OVER (ORDER BY score DESC) AS place FROM (` + fmt.Sprintf(p.ranking, depth) + `) leg`
+		return `SELECT id, row_number() OVER (ORDER BY score DESC) AS place FROM (` + fmt.Sprintf(p.ranking, fusionDepth) + `) leg`
 	}
 	return Plan{Name: vector.Name + " + " + keyword.Name, settings: settings, ranking: `SELECT id, sum(1 / (60 + place::float8)) AS score
 		FROM (` + leg(vector) + ` UNION ALL ` + leg(keyword) + `) legs GROUP BY id ORDER BY score DESC LIMIT %d`}
