@@ -9,8 +9,9 @@ import (
 
 // remoteFlags are for commands that call a running server as one person.
 type remoteFlags struct {
-	URL   string `default:"http://${address}" help:"The server."`
-	Token string `required:"" placeholder:"TOKEN" help:"A bearer token, from \"ringfence token\"."`
+	URL   string           `default:"http://${address}" placeholder:"URL" help:"Where the server is (default: ${default})."`
+	Token string           `required:"" placeholder:"TOKEN" help:"A bearer token, from \"ringfence token\"."`
+	CA    client.Authority `placeholder:"FILE" help:"Trust the authorities in this PEM file for the server's certificate, and not the system's."`
 }
 
 // Validate catches an address given without its scheme.
@@ -21,4 +22,6 @@ func (f remoteFlags) Validate() error {
 	return nil
 }
 
-func (f remoteFlags) client() client.Client { return client.Client{URL: f.URL, Token: f.Token} }
+func (f remoteFlags) client() client.Client {
+	return client.Client{URL: f.URL, Token: f.Token, Authority: f.CA}
+}

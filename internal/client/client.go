@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,6 +20,8 @@ type Client struct {
 	URL, Token string
 	// Header is added to each request.
 	Header http.Header
+	// Authority is whom to trust for the server's certificate, if not the system's authorities.
+	Authority Authority
 }
 
 // Problem is a refusal by the server.
@@ -32,12 +35,6 @@ type Problem struct {
 }
 
 func (p *Problem) Error() string { return p.Detail }
-
-// The token goes to the address that was given and to no other.
-var transport = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, ForceAttemptHTTP2: true, ExpectContinueTimeout: 5 * time.Second},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
 
 // largeUpload is the size from which the server is asked before it is sent a file, so that a refusal
 // arrives as one and not as a broken connection.
@@ -81,8 +78,10 @@ func (c Client) Send(ctx context.Context, method, path string, body any) (*http.
 		request.Header[name] = values
 	}
 	request.Header.Set("Authorization", "Bearer "+c.Token)
-	response, err := transport.Do(request)
-	if err != nil {
+	response, err := cmp.Or(c.Authority.transport, usual).Do(request)
+	if untrusted(err) {
+		return nil, fmt.Errorf("check the server's certificate (--ca names a private authority): %w", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("reach Ringfence (is it serving?): %w", err)
 	}
 	return response, nil
@@ -100,6 +99,9 @@ func (c Client) Do(ctx context.Context, method, path string, body, into any) err
 		_ = json.UnmarshalRead(response.Body, problem) // a proxy's error page leaves the status to speak
 		if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
 			problem.RetryAfter = time.Duration(seconds) * time.Second
+		}
+		if id := response.Header.Get("X-Request-Id"); id != "" && response.StatusCode == http.StatusInternalServerError {
+			problem.Detail += " (request " + id + " in its log)"
 		}
 		return problem
 	}

@@ -28,7 +28,7 @@ func Transient(err error) bool {
 	}
 	_, sending := errors.AsType[*url.Error](err)
 	_, reading := errors.AsType[*net.OpError](err)
-	return sending || reading || errors.Is(err, io.ErrUnexpectedEOF)
+	return (sending && !untrusted(err)) || reading || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // Persist is Do for a request that is safe to repeat. It tries a few times while the failure is Transient,

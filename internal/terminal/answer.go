@@ -7,17 +7,34 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/yuin/goldmark/util"
 
 	"github.com/ringfence/ringfence/labels"
 )
 
-// Answer writes one event of a streamed answer. Every line of the answer is marked, so none can pose as a label.
-func Answer(w io.Writer, event string, data []byte) error {
+// Answer shows a streamed answer. Every line of it is marked, so none can pose as a label.
+type Answer struct {
+	Out io.Writer
+	// escape is a backslash that ended the last piece, and may be Markdown's for the start of the next.
+	escape string
+}
+
+// unescape leaves out the backslashes that only keep Markdown from acting on a character.
+func (a *Answer) unescape(piece string) string {
+	text := a.escape + piece
+	whole := len(text) - (len(text)-len(strings.TrimRight(text, `\`)))%2
+	a.escape = text[whole:]
+	return string(util.UnescapePunctuations([]byte(text[:whole])))
+}
+
+// Event writes one event of the stream.
+func (a *Answer) Event(event string, data []byte) error {
 	type source struct {
 		ID    string `json:"id"`
 		Title string `json:"title"`
 	}
 	var e struct {
+		ID             string         `json:"id"`
 		ConversationID string         `json:"conversation_id"`
 		Status         string         `json:"status"`
 		Text           string         `json:"text"`
@@ -39,7 +56,7 @@ func Answer(w io.Writer, event string, data []byte) error {
 	case event == "label":
 		out = Line(Label(e.Label)) + "\n\n| "
 	case event == "delta":
-		lines := strings.Split(e.Text, "\n")
+		lines := strings.Split(a.unescape(e.Text), "\n")
 		for i := range lines {
 			lines[i] = Line(lines[i])
 		}
@@ -47,14 +64,14 @@ func Answer(w io.Writer, event string, data []byte) error {
 	case e.Status == "withheld":
 		out = "\n\nYou have lost access to something that this answer drew on. It is stored, and withheld.\n"
 	default:
-		out = "\n\n"
+		out = a.escape + "\n\n"
 		for _, c := range e.Citations {
 			if i := slices.IndexFunc(e.Sources, func(s source) bool { return s.ID == c.ItemID }); i >= 0 {
 				out += Wrap(fmt.Sprintf("[%d] ", c.Number), e.Sources[i].Title+" ("+c.ItemID+")")
 			}
 		}
-		out += "Stored in conversation " + Line(e.ConversationID) + "\n"
+		out += "Stored as turn " + Line(e.ID) + "\nin conversation " + Line(e.ConversationID) + "\n"
 	}
-	_, err := io.WriteString(w, out)
+	_, err := io.WriteString(a.Out, out)
 	return err
 }

@@ -9,6 +9,23 @@ import (
 
 const hostile = "a\x1b]0;title\a b\u009b2J c\rd\u202ee\x7f\u2028 £5 مرحبا"
 
+func TestAnAnswerLosesItsEscapesWhereverItIsSplit(t *testing.T) {
+	const text = `12\. Clause \#4 of a\_b, in C:\\Deeds\\\* and D:\x\`
+	for cut := range len(text) {
+		var shown strings.Builder
+		answer := Answer{Out: &shown}
+		for _, piece := range []string{text[:cut], text[cut:]} {
+			data, _ := json.Marshal(map[string]string{"text": piece})
+			if err := answer.Event("delta", data); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := answer.Event("turn", []byte("{}")); err != nil || !strings.HasPrefix(shown.String(), `12. Clause #4 of a_b, in C:\Deeds\* and D:\x\`+"\n") {
+			t.Errorf("split at %d: %q, %v", cut, shown.String(), err)
+		}
+	}
+}
+
 func TestResultsShowTextAsText(t *testing.T) {
 	reply, err := json.Marshal(map[string]any{"conversation_id": "c1", "mode": "keyword", "results": []any{map[string]any{
 		"item_id": "i1", "kind": "document", "page": 4, "paragraph": "12.3", "title": "Advice\n\x1b[31m", "url": hostile,
