@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/quota"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/retrieval"
 	"github.com/ringfence/ringfence/retrieval/answer"
@@ -34,18 +35,23 @@ type Services struct {
 	OpenWebUISecret string
 	// Ready is closed once the indexes are loaded. Until then, requests wait and /readyz says no.
 	Ready <-chan struct{}
+	// Stopping is closed once the server has been told to stop. /readyz then says no, and requests are still answered.
+	Stopping <-chan struct{}
+	// Limits hold for each caller, across every interface.
+	Limits quota.Limits
 }
 
 // API is the REST interface.
 type API struct {
 	Services
 	*chi.Mux
-	spec *huma.OpenAPI
+	spec  *huma.OpenAPI
+	quota *quota.Quota
 }
 
 // New builds the router.
 func New(s Services) *API {
-	a := &API{Services: s, Mux: chi.NewRouter(), spec: newSpec()}
+	a := &API{Services: s, Mux: chi.NewRouter(), spec: newSpec(), quota: quota.New(s.Limits, maxUploadingEach)}
 	a.Use(a.guard)
 	a.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		a.fail(w, r, refusal.New(refusal.NotFound, "no_route", "no such route; /openapi.json lists them"))
@@ -85,6 +91,12 @@ type status struct {
 }
 
 func (a *API) readyz(w http.ResponseWriter, r *http.Request) {
+	select {
+	case <-a.Stopping:
+		a.fail(w, r, refusal.New(refusal.Unavailable, "stopping", "the server is finishing its requests, and will then stop"))
+		return
+	default:
+	}
 	select {
 	case <-a.Ready:
 	default:

@@ -13,11 +13,7 @@ func (a *API) chatRoutes() {
 	handle(a, route{pattern: "GET /v1/models", id: "list_models", summary: "List models, as OpenAI's API does"},
 		func(context.Context, caller, none, none) (chat.Models, error) { return chat.List(), nil })
 	handle(a, route{pattern: "POST " + chatPath, id: "chat", summary: "Ask, as with OpenAI's chat API", reply: reflect.TypeFor[chat.Completion]()},
-		func(ctx context.Context, c caller, who chat.Forwarded, body []byte) (any, error) {
-			asker, err := who.Asker(ctx, c, a.OpenWebUISecret)
-			if err != nil {
-				return nil, err
-			}
+		func(ctx context.Context, asker caller, _ chat.Forwarded, body []byte) (any, error) {
 			request, err := chat.Parse(body)
 			if err != nil {
 				return nil, err

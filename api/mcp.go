@@ -18,31 +18,34 @@ import (
 func (a *API) mcpRoutes() {
 	server := mcp.New(a.Library, grants.New(a.Pool), mcp.Input{Decode: decode, Schema: wholeSchema})
 	origins := http.NewCrossOriginProtection()
-	accept := func(w http.ResponseWriter, r *http.Request) (caller, error) {
+	serve := func(w http.ResponseWriter, r *http.Request) error {
 		if origins.Check(r) != nil {
-			return nil, refusal.Denied("a page on another origin may not call this server").At("Origin")
+			return refusal.Denied("a page on another origin may not call this server").At("Origin")
 		}
 		c, err := a.authenticate(r)
 		if err != nil {
-			return nil, err
+			return err
+		}
+		r, leave, err := a.Admit(r, c)
+		defer leave()
+		if err != nil {
+			return err
 		}
 		var message []byte
 		if err := receive(w, r, c, defaultMaxBody, &message); err != nil {
-			return nil, err
+			return err
 		}
 		if bytes.HasPrefix(bytes.TrimSpace(message), []byte("[")) { // its calls would share one caller, concurrently
-			return nil, refusal.New(refusal.Malformed, "batch", "must be one JSON-RPC message, not a batch").At("body")
+			return refusal.New(refusal.Malformed, "batch", "must be one JSON-RPC message, not a batch").At("body")
 		}
 		r.Body = io.NopCloser(bytes.NewReader(message))
-		return c, nil
+		server.Serve(patient{w}, r, c, func(err error) any { return a.problemFor(r, err) })
+		return nil
 	}
 	a.Post("/mcp", func(w http.ResponseWriter, r *http.Request) {
-		c, err := accept(w, r)
-		if err != nil {
+		if err := serve(w, r); err != nil {
 			a.fail(w, r, err)
-			return
 		}
-		server.Serve(patient{w}, r, c, func(err error) any { return a.problemFor(r, err) })
 	})
 	a.Get("/.well-known/oauth-protected-resource/mcp", a.protectedResource)
 }
@@ -55,7 +58,7 @@ func (a *API) protectedResource(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	resource := "http://" + r.Host + "/mcp"
-	if outside.Remote(resource) {
+	if r.TLS != nil || outside.Remote(resource) {
 		resource = "https://" + r.Host + "/mcp"
 	}
 	a.reply(w, r, http.StatusOK, map[string]any{"resource": resource, "resource_name": "Ringfence",

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,7 +14,7 @@ import (
 	"github.com/ringfence/ringfence/internal/refusal"
 )
 
-// Problem is an error as RFC 9457 has it. It never repeats the path, so two refusals can be compared whole.
+// Problem is an error as RFC 9457 has it. It holds neither the path nor the request's id, so two refusals can be compared whole.
 type Problem struct {
 	Type   string     `json:"type"`
 	Title  string     `json:"title"`
@@ -59,7 +61,8 @@ func problemOf(r *refusal.Error) *Problem {
 // problemFor is the one place where errors become replies. Only a refusal's words are sent.
 func (a *API) problemFor(r *http.Request, err error) *Problem {
 	p := newProblem(http.StatusInternalServerError, "internal", "the server failed; nothing was disclosed")
-	if refused := refusal.As(err); refused != nil {
+	// A server that cuts a request short gives its reason as the context's cause.
+	if refused := cmp.Or(refusal.As(context.Cause(r.Context())), refusal.As(err)); refused != nil {
 		p = problemOf(refused)
 	} else if a.logFault(r, err); database.Unavailable(err) {
 		p = problemOf(errDatabase)
@@ -75,19 +78,24 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (a *API) sendProblem(w http.ResponseWriter, r *http.Request, p *Problem) {
-	switch p.Status {
-	case http.StatusUnauthorized:
+	if p.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
-		w.Header().Set("Retry-After", "1")
 	}
+	p.SetRetryAfter(w.Header())
 	a.sendJSON(w, r, p.Status, "application/problem+json", p)
+}
+
+// SetRetryAfter says when to try again, if that could help. A caller's allowance is whole again after a second.
+func (p *Problem) SetRetryAfter(h http.Header) {
+	if p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests {
+		h.Set("Retry-After", "1")
+	}
 }
 
 // logFault names the route's pattern, since a path or query can hold a matter's name.
 func (a *API) logFault(r *http.Request, err error) {
 	if r.Context().Err() == nil {
-		a.Log.Error("request failed", "method", r.Method, "route", chi.RouteContext(r.Context()).RoutePattern(), "error", database.Redact(err))
+		a.Log.ErrorContext(r.Context(), "request failed", "method", r.Method, "route", chi.RouteContext(r.Context()).RoutePattern(), "error", database.Redact(err))
 	}
 }
 

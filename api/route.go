@@ -16,8 +16,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/ringfence/ringfence/api/chat"
 	"github.com/ringfence/ringfence/compartments"
+	"github.com/ringfence/ringfence/internal/quota"
 	"github.com/ringfence/ringfence/internal/refusal"
+	"github.com/ringfence/ringfence/retrieval/extract"
 )
 
 // Limits on a request.
@@ -25,6 +28,9 @@ const (
 	defaultMaxBody = 4 << 20
 	largeMaxBody   = 64 << 20
 	maxKey         = 255
+	// A body needs room once it is past smallBody, and one caller gets only so much of it.
+	smallBody        = 1 << 20
+	maxUploadingEach = extract.MaxFile
 	// A body must arrive, and a reply be taken, within transferGrace plus its size at minRate bytes a second.
 	transferGrace = 30 * time.Second
 	minRate       = 100 << 10
@@ -50,8 +56,9 @@ type download struct {
 	write             func(io.Writer) error
 }
 
-// handle adds a route that needs a token. P's fields are tagged path, query or header. B is the JSON body, []byte for
-// a raw one, or none. R is the JSON reply, download, events or none; as any, it may be any of the first three.
+// handle adds a route that needs a token. P's fields are tagged path, query or header; with chat.Forwarded, the caller
+// is the person whom it names. B is the JSON body, []byte for a raw one, or none. R is the JSON reply, download, events
+// or none; as any, it may be any of the first three.
 func handle[P, B, R any](a *API, rt route, call func(context.Context, *compartments.Caller, P, B) (R, error)) {
 	method, path, _ := strings.Cut(rt.pattern, " ")
 	rt.maxBody, rt.status = cmp.Or(rt.maxBody, defaultMaxBody), cmp.Or(rt.status, http.StatusOK)
@@ -67,6 +74,14 @@ func handle[P, B, R any](a *API, rt route, call func(context.Context, *compartme
 		c, err := a.authenticate(r)
 		if err == nil {
 			err = params.bind(r, reflect.ValueOf(&p).Elem())
+		}
+		if who, forwarded := any(&p).(*chat.Forwarded); forwarded && err == nil {
+			c, err = who.Asker(r.Context(), c, a.OpenWebUISecret) // first, so that it counts against the person and not the broker
+		}
+		if err == nil {
+			var leave func()
+			r, leave, err = a.Admit(r, c)
+			defer leave()
 		}
 		if err == nil {
 			err = receive(w, r, c, rt.maxBody, &body)
@@ -93,6 +108,18 @@ func (a *API) authenticate(r *http.Request) (*compartments.Caller, error) {
 	case <-r.Context().Done():
 		return nil, r.Context().Err()
 	}
+}
+
+type seatKey struct{}
+
+// Admit counts a request against its caller's limits. Whatever the error, it returns the request to go on with,
+// and a function to call when the reply has been sent.
+func (a *API) Admit(r *http.Request, c *compartments.Caller) (_ *http.Request, leave func(), _ error) {
+	seat, err := a.quota.Admit(r.Context(), quota.Caller{Tenant: c.Tenant(), Person: c.ID(), Agent: c.Agent()})
+	if err != nil {
+		return r, func() {}, err
+	}
+	return r.WithContext(context.WithValue(r.Context(), seatKey{}, seat)), seat.Leave, nil
 }
 
 // receive reads the body into into, and gives the caller the request's idempotency key.
@@ -127,7 +154,7 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 		limit = r.ContentLength
 	}
 	control := http.NewResponseController(w)
-	body := &arrival{request: r, body: http.MaxBytesReader(w, r.Body, limit), setDeadline: control.SetReadDeadline, due: transferDeadline(0)}
+	body := &arrival{request: r, body: http.MaxBytesReader(w, r.Body, limit), limit: limit, setDeadline: control.SetReadDeadline, due: transferDeadline(0)}
 	raw := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), defaultMaxBody)+bytes.MinRead))
 	if _, err := raw.ReadFrom(body); err != nil {
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
@@ -139,10 +166,11 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 }
 
 // arrival reads a body that must keep coming: it may neither pause for transferGrace nor fall that far behind minRate.
-// Time that an upload spends waiting for room is not counted.
+// Time that it spends waiting for room is not counted.
 type arrival struct {
 	request     *http.Request
 	body        io.Reader
+	limit, size int64 // the most that may come, and what has
 	setDeadline func(time.Time) error
 	due         time.Time // of the next byte, by minRate
 }
@@ -159,12 +187,25 @@ func (a *arrival) Read(p []byte) (int, error) {
 	}
 	_ = a.setDeadline(time.Time{})
 	a.due = a.due.Add(time.Duration(n) * time.Second / minRate)
-	if u, ok := a.request.Context().Value(uploadKey{}).(*upload); ok && n > 0 {
+	if a.size += int64(n); n > 0 && a.size > smallBody {
 		began := time.Now()
-		err = cmp.Or(u.hold(a.request.Context(), int64(n)), err)
+		err = cmp.Or(a.makeRoom(a.request.Context(), int64(n)), err)
 		a.due = a.due.Add(time.Since(began))
 	}
 	return n, err
+}
+
+// makeRoom takes the caller's own room first, so that a body which waits for it holds none of everyone's.
+func (a *arrival) makeRoom(ctx context.Context, n int64) error {
+	if seat, ok := ctx.Value(seatKey{}).(*quota.Seat); ok {
+		if err := seat.Hold(ctx, a.limit); err != nil {
+			return err
+		}
+	}
+	if u, ok := ctx.Value(uploadKey{}).(*upload); ok {
+		return u.hold(ctx, n)
+	}
+	return nil
 }
 
 func transferDeadline(size int64) time.Time {

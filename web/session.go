@@ -96,6 +96,9 @@ func (v *visit) signedIn() error {
 	} else if err != nil {
 		return err
 	}
+	if v.r, v.leave, err = v.api.Admit(v.r, c); err != nil {
+		return err
+	}
 	v.c = c
 	v.Outline, err = c.Outline(v.ctx)
 	return err
@@ -164,7 +167,7 @@ func (v *visit) returnFromProvider() error {
 	}
 	tokens, err := client.Exchange(context.WithValue(v.ctx, oauth2.HTTPClient, exchanger), v.Get("code"), oauth2.VerifierOption(flow.Get("verifier")))
 	if err != nil {
-		v.api.Log.Warn("the identity provider gave no token for a sign-in", "error", exchangeFault(err))
+		v.api.Log.WarnContext(v.ctx, "the identity provider gave no token for a sign-in", "error", exchangeFault(err))
 		return refuse("your firm's identity provider did not complete the sign-in")
 	}
 	idToken, _ := tokens.Extra("id_token").(string)

@@ -28,6 +28,8 @@ type visit struct {
 	w   http.ResponseWriter
 	r   *http.Request
 	ctx context.Context
+	// leave gives back what the visit holds of its caller's allowance.
+	leave func()
 	// c and Outline are nil until the visitor is known to be signed in.
 	c *compartments.Caller
 	*compartments.Outline
@@ -83,6 +85,7 @@ var headings = map[int]string{
 	http.StatusForbidden:             "You may not do that",
 	http.StatusNotFound:              "Nothing here that you can see",
 	http.StatusRequestEntityTooLarge: "That is too large",
+	http.StatusTooManyRequests:       "That is too much at once",
 	http.StatusInternalServerError:   "Something went wrong",
 	http.StatusServiceUnavailable:    "Ringfence cannot answer just now",
 }
@@ -99,6 +102,7 @@ func (v *visit) fail(err error) {
 		_ = v.redirect("/sign-in?next=" + url.QueryEscape(v.r.URL.RequestURI()))
 		return
 	}
+	problem.SetRetryAfter(v.w.Header())
 	d := data{"Problem": problem, "Heading": cmp.Or(headings[problem.Status], "That could not be done"), "Posted": v.r.Method == http.MethodPost}
 	if err := v.showAs(problem.Status, "problem", d); err != nil {
 		http.Error(v.w, v.api.ProblemFor(v.r, err).Detail, http.StatusInternalServerError)

@@ -155,7 +155,8 @@ var errCrossSite = refusal.New(refusal.Forbidden, "cross_site", "another site se
 
 func (p *Pages) serve(page func(*visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Pages: p, w: w, r: r, ctx: r.Context()}
+		v := &visit{Pages: p, w: w, r: r, ctx: r.Context(), leave: func() {}}
+		defer func() { v.leave() }()
 		defer func() {
 			cause := recover()
 			if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {

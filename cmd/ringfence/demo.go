@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 
@@ -15,6 +16,9 @@ type demoCommands struct {
 type demoCommand struct{ serveCommand }
 
 func (c *demoCommand) Run(ctx context.Context) error {
+	if c.TLSCert != "" {
+		return errors.New("the demo speaks plain HTTP; to put its data behind TLS, run: ringfence serve --data " + c.Data + " --tls-cert FILE --tls-key FILE")
+	}
 	if c.Listen == defaultAddress {
 		c.Listen = orFreePort(c.Listen)
 	}

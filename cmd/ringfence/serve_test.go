@@ -33,7 +33,7 @@ func whileServing(t *testing.T, c serveCommand, use func(ctx context.Context, s 
 func TestServeOutlastsAMissingModelAndARestart(t *testing.T) {
 	service := apitest.StartEmbeddings(t)
 	service.Down.Store(true)
-	c := serveCommand{Listen: ":0", Embedder: service.URL,
+	c := serveCommand{networkFlags: networkFlags{Listen: ":0"}, Embedder: service.URL,
 		storageFlags: storageFlags{Data: t.TempDir(), PostgresSetting: map[string]string{"fsync": "off"}}}
 	var ann client.Client
 	finds := func(ctx context.Context, mode string) bool {
