@@ -44,12 +44,18 @@ func (c *tokenCommand) Run(ctx context.Context) error {
 	})
 }
 
-// useExisting is use for a deployment that must be there already: a mistyped folder must not become a new, empty one.
+// exists refuses a data folder that is not there already: a mistyped one must not become a new, empty one.
+func (f storageFlags) exists() error {
+	if f.DatabaseURL != "" {
+		return nil
+	}
+	return datadir.Check(f.Data)
+}
+
+// useExisting is use for a deployment that exists.
 func (f storageFlags) useExisting(ctx context.Context, fn func(*storage) error) error {
-	if f.DatabaseURL == "" {
-		if err := datadir.Check(f.Data); err != nil {
-			return err
-		}
+	if err := f.exists(); err != nil {
+		return err
 	}
 	return f.use(ctx, true, fn)
 }

@@ -23,7 +23,7 @@ type storageFlags struct {
 	PostgresSetting map[string]string `placeholder:"NAME=VALUE" help:"A setting for the private Postgres."`
 }
 
-// storage is an open, migrated database.
+// storage is an open database.
 type storage struct {
 	pool      *pgxpool.Pool
 	directory *compartments.Directory
@@ -37,8 +37,27 @@ func (s *storage) close() (err error) {
 	return err
 }
 
-// use runs fn on the database. With share, a private Postgres that a server is running is joined, not refused.
-func (f storageFlags) use(ctx context.Context, share bool, fn func(*storage) error) (err error) {
+// use runs fn on the migrated database. With share, a private Postgres that a server is running is joined, not
+// refused, and the schema is not changed under that server.
+func (f storageFlags) use(ctx context.Context, share bool, fn func(*storage) error) error {
+	migrate := migrations.Apply
+	if share {
+		migrate = migrations.ApplyUnlessServed
+	}
+	return f.useAsIs(ctx, share, func(s *storage) (err error) {
+		if err := migrate(ctx, s.pool); err != nil {
+			return err
+		}
+		if s.directory, err = compartments.Open(ctx, s.pool); err != nil {
+			return err
+		}
+		defer s.directory.Close()
+		return fn(s)
+	})
+}
+
+// useAsIs is use for a database at any schema version, or none. fn gets no directory.
+func (f storageFlags) useAsIs(ctx context.Context, share bool, fn func(*storage) error) (err error) {
 	s := new(storage)
 	defer func() { err = errors.Join(err, s.close()) }()
 	s.pool, err = f.connect(ctx, s, share)
@@ -46,13 +65,6 @@ func (f storageFlags) use(ctx context.Context, share bool, fn func(*storage) err
 		return err
 	}
 	s.closers = append(s.closers, func() error { s.pool.Close(); return nil })
-	if err := migrations.Apply(ctx, s.pool); err != nil {
-		return err
-	}
-	if s.directory, err = compartments.Open(ctx, s.pool); err != nil {
-		return err
-	}
-	defer s.directory.Close()
 	return fn(s)
 }
 
