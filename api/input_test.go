@@ -16,6 +16,7 @@ import (
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/apitest"
+	"github.com/ringfence/ringfence/internal/keyring"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/retrieval"
 )
@@ -135,8 +136,9 @@ func TestAnOversizedBodyIsRefusedBeforeItIsSent(t *testing.T) {
 
 func TestOnlyThisServersCurrentTokensAreAccepted(t *testing.T) {
 	f, ann, _ := chambers(t)
-	key, err := compartments.Secret(t.Context(), f.Pool, "token")
+	ring, err := keyring.Load(t.Context(), f.Pool)
 	equal(t, "error", err, nil)
+	key := ring.For(keyring.Token)[0].Secret
 	sign := func(method jwt.SigningMethod, key any, claim string, value any) string {
 		claims := jwt.MapClaims{"iss": "ringfence", "aud": "ringfence", "sub": "ann", "tenant": f.Name, "exp": time.Now().Add(time.Hour).Unix()}
 		if claims[claim] = value; value == nil {

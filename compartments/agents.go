@@ -2,6 +2,7 @@ package compartments
 
 import (
 	"context"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -60,9 +61,9 @@ func (c *Caller) traceAgent(e audit.Event, epoch int64) ([]database.Statement, e
 	var statements []database.Statement
 	if e.Outcome == audit.Disclosed {
 		statements = append(statements, database.Statement{SQL: `insert into agent_reads
-			select $3, r.* from heads, (select unnest($4::uuid[]), '' union all select $5::uuid, $6::text where $6 <> '') r
+			select $3, r.*, nullif($7::timestamptz, $8) from heads, (select unnest($4::uuid[]), '' union all select $5::uuid, $6::text where $6 <> '') r
 			where tenant = $1 and $2::bigint in (epoch, -1) on conflict do nothing`,
-			Args: []any{c.tenant.id, epoch, c.token, e.Items, uuid.Nil, e.Compartment}})
+			Args: []any{c.tenant.id, epoch, c.token, e.Items, uuid.Nil, e.Compartment, c.expires, time.Time{}}})
 	}
 	if c.agent == "" {
 		return statements, nil

@@ -24,7 +24,10 @@ func (d *Directory) Authenticate(ctx context.Context, bearer string) (*Caller, e
 	if strings.HasPrefix(bearer, secretPrefix) {
 		return d.holderOf(ctx, bearer)
 	}
-	who, err := d.signer.Verify(bearer)
+	who, err, unread := d.verify(ctx, bearer)
+	if unread != nil {
+		return nil, unread
+	}
 	if err != nil && d.provider != nil && d.provider.Named(bearer) {
 		who, err = d.provider.Verify(ctx, bearer)
 	}

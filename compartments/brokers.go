@@ -60,7 +60,7 @@ func (c *Caller) BrokerToken(ctx context.Context, r TokenRequest) (issued Broker
 			life = time.Duration(*r.TTL) * time.Second
 		}
 		issued.ExpiresAt = database.Now().Add(life).Truncate(time.Second)
-		issued.Token, err = c.directory.signer.Issue(token.Identity{Tenant: c.tenant.name, Person: r.Person, Agent: r.Agent,
+		issued.Token, err = c.directory.signers.Load().tokens.Issue(token.Identity{Tenant: c.tenant.name, Person: r.Person, Agent: r.Agent,
 			Broker: c.person, Credential: c.credential}, life)
 		if err != nil {
 			return err
@@ -88,7 +88,7 @@ func (c *Caller) vouch(ctx context.Context, person, agent string) (*Caller, erro
 		return nil, err
 	}
 	user := &Caller{directory: c.directory, tenant: c.tenant, person: person, agent: agent, broker: c.person,
-		token: c.token + " " + person, credential: c.credential, expires: c.expires, once: c.once}
+		token: c.token + " " + person, key: c.key, credential: c.credential, expires: c.expires, once: c.once}
 	switch err := user.settle(ctx, c.head, true); {
 	case err != nil:
 		return nil, err

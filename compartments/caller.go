@@ -27,6 +27,7 @@ type Caller struct {
 	agent      string // acting for person
 	broker     string // vouching for person
 	token      string
+	key        int       // the serial of the key that signed the token, if one of ours did
 	credential uuid.UUID // whose revocation ends the caller
 	lasting    bool      // the bearer is a stored credential or session
 	expires    time.Time // zero for never
@@ -48,7 +49,7 @@ func (c *Caller) Tenant() int32 { return c.tenant.id }
 func (c *Caller) TenantName() string { return c.tenant.name }
 
 // Notary signs the caller's receipts.
-func (c *Caller) Notary() *token.Notary { return c.directory.notary }
+func (c *Caller) Notary() *token.Notary { return c.directory.signers.Load().notary }
 
 // Head gives the versions that the caller's access was read at.
 func (c *Caller) Head() Head { return c.head }

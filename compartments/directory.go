@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -19,6 +20,7 @@ import (
 	"github.com/ringfence/ringfence/compartments/token"
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/keyring"
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
 )
@@ -28,8 +30,7 @@ type Directory struct {
 	pool     *pgxpool.Pool
 	reads    *database.Pipeline
 	records  *database.Pipeline
-	signer   *token.Signer
-	notary   *token.Notary
+	signers  atomic.Pointer[signers]
 	provider *token.Provider
 	tenants  sync.Map // name → *tenant
 }
@@ -51,13 +52,9 @@ type tenant struct {
 
 const allOfSteady = 1 << 30
 
-// Open returns the directory of a migrated database, making the signing key on first use.
+// Open returns the directory of a migrated database, making the signing keys on first use.
 func Open(ctx context.Context, pool *pgxpool.Pool) (*Directory, error) {
-	key, err := Secret(ctx, pool, "token")
-	if err != nil {
-		return nil, err
-	}
-	seed, err := Secret(ctx, pool, "receipt")
+	ring, err := keyring.Open(ctx, pool)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +67,9 @@ func Open(ctx context.Context, pool *pgxpool.Pool) (*Directory, error) {
 		reads.Close()
 		return nil, err
 	}
-	return &Directory{pool: pool, notary: token.NewNotary(seed),
-		reads: reads, records: records, signer: token.NewSigner(key)}, nil
+	d := &Directory{pool: pool, reads: reads, records: records}
+	d.adopt(ring)
+	return d, nil
 }
 
 // Close waits for records that are being written.
@@ -139,7 +137,7 @@ func (d *Directory) IssueToken(ctx context.Context, who token.Identity, life tim
 	if err != nil {
 		return "", err
 	}
-	return d.signer.Issue(who, life)
+	return d.signers.Load().tokens.Issue(who, life)
 }
 
 // named returns the caller that the operator asks for, who must be active.
@@ -169,7 +167,7 @@ func (d *Directory) caller(ctx context.Context, who token.Identity) (*Caller, er
 		return nil, err
 	}
 	return &Caller{directory: d, tenant: t, person: who.Person, agent: who.Agent, broker: who.Broker,
-		token: who.Token, renewed: who.Renewed, credential: who.Credential, expires: who.Expires}, nil
+		token: who.Token, key: who.Key, renewed: who.Renewed, credential: who.Credential, expires: who.Expires}, nil
 }
 
 // checkNames keeps text that is no id away from the round trips that requests share.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ringfence/ringfence/compartments/token"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/keyring"
 	"github.com/ringfence/ringfence/labels"
 )
 
@@ -20,6 +21,8 @@ type Head struct {
 	// Epoch moves whenever anyone's access to anything may have changed.
 	Epoch         int64
 	roster, chart int64
+	// keyring is the deployment's, and is read with the head to save a trip.
+	keyring int64
 }
 
 // view is one person's access, good for one roster and until their next dated boundary.
@@ -48,13 +51,15 @@ func (v *view) lapseWith(other *view) {
 // viewer is everyone whose standing a view depends on.
 type viewer struct{ person, agent, broker string }
 
-const headColumns = `rev, document_rev, epoch, roster, chart`
+const headColumns = `rev, document_rev, epoch, roster, chart, ` + keyring.VersionSQL
 
-func (h *Head) fields() []any { return []any{&h.Rev, &h.DocumentRev, &h.Epoch, &h.roster, &h.chart} }
+func (h *Head) fields() []any {
+	return []any{&h.Rev, &h.DocumentRev, &h.Epoch, &h.roster, &h.chart, &h.keyring}
+}
 
 // refresh reads the head and brings the caller's access up to it. What is loaded afterwards may be newer
 // than the head, but then the epoch has moved, and nothing done under it can commit. It refuses a caller
-// whose token has expired, whose credential has ended, or whose broker is one no longer.
+// whose token has expired or lost its key, whose credential has ended, or whose broker is one no longer.
 func (c *Caller) refresh(ctx context.Context) error {
 	var head Head
 	live := true
@@ -74,6 +79,9 @@ func (c *Caller) refresh(ctx context.Context) error {
 
 // settle is refresh once the head, and whether the caller's credential is live, have been read.
 func (c *Caller) settle(ctx context.Context, head Head, live bool) error {
+	if err := c.directory.followKeys(ctx, head.keyring); err != nil {
+		return err
+	}
 	v, err := c.viewOf(ctx, viewer{c.person, c.agent, c.broker}, head)
 	if err != nil {
 		return err
@@ -82,6 +90,8 @@ func (c *Caller) settle(ctx context.Context, head Head, live bool) error {
 	switch {
 	case !c.expires.IsZero() && !time.Now().Before(c.expires):
 		return unauthenticated(token.ErrExpired.Error())
+	case c.key != 0 && !c.directory.signers.Load().tokens.Accepts(c.key):
+		return unauthenticated(token.ErrRetiredKey.Error())
 	case !live:
 		return unauthenticated("the credential has been revoked or has expired")
 	case v.disowned:

@@ -20,6 +20,7 @@ type commands struct {
 	Link  linkCommand   `cmd:"" help:"Print a link that signs a person in to the pages, once."`
 	Walls wallsCommands `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
 	credentialCommands
+	Keys keysCommands `cmd:"" help:"List, rotate and retire the keys that sign tokens, receipts and checkpoints."`
 	loaderCommands
 	Ask askCommand `cmd:"" help:"Ask a running server a question, and store the answer."`
 	reviewerCommands

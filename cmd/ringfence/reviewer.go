@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,7 +20,7 @@ import (
 type reviewerCommands struct {
 	Review reviewCommand `cmd:"" help:"Report who could read a compartment or an item, and who was shown it."`
 	Audit  struct {
-		Key        auditKeyCommand        `cmd:"" help:"Print the public key that verifies checkpoints."`
+		Key        auditKeyCommand        `cmd:"" help:"Print the public keys that verify checkpoints, newest first."`
 		Checkpoint auditCheckpointCommand `cmd:"" help:"Print a signed checkpoint of the log, to keep somewhere else."`
 		Export     auditExportCommand     `cmd:"" help:"Write the log out as JSON Lines."`
 		Verify     auditVerifyCommand     `cmd:"" help:"Check an export, offline."`
@@ -38,15 +39,7 @@ func (f saveFlags) save(ctx context.Context, path string) error {
 	if f.Out == "" || f.Out == "-" {
 		return printable(f.client().Do(ctx, http.MethodGet, path, nil, os.Stdout))
 	}
-	draft, err := os.CreateTemp(filepath.Dir(f.Out), ".ringfence-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(f.client().Do(ctx, http.MethodGet, path, nil, draft), draft.Close()); err != nil {
-		return printable(err)
-	}
-	return os.Rename(draft.Name(), f.Out)
+	return printable(writeWhole(f.Out, func(w io.Writer) error { return f.client().Do(ctx, http.MethodGet, path, nil, w) }))
 }
 
 type reviewCommand struct {
@@ -89,7 +82,12 @@ func (f remoteFlags) printCheckpoint(ctx context.Context, part func(audit.Checkp
 type auditKeyCommand struct{ remoteFlags }
 
 func (c *auditKeyCommand) Run(ctx context.Context) error {
-	return c.printCheckpoint(ctx, func(c audit.Checkpoint) string { return c.Key + "\n" })
+	return c.printCheckpoint(ctx, func(c audit.Checkpoint) string {
+		if c.Keys == nil { // a server that cannot rotate keys
+			return c.Key + "\n"
+		}
+		return strings.Join(c.Keys, "\n") + "\n"
+	})
 }
 
 type auditCheckpointCommand struct{ remoteFlags }
@@ -104,25 +102,42 @@ func (c *auditExportCommand) Run(ctx context.Context) error { return c.save(ctx,
 
 type auditVerifyCommand struct {
 	Export        *os.File `arg:"" help:"The export, or - for standard input."`
-	Key           []string `required:"" sep:"none" placeholder:"KEY" help:"A key that you trust, as \"ringfence audit key\" printed it; may be repeated."`
+	Key           []string `required:"" sep:"none" placeholder:"KEY" help:"Keys that you trust, as \"ringfence audit key\" printed them, or a file of them; may be repeated."`
 	Checkpoint    string   `type:"existingfile" placeholder:"FILE" help:"An earlier checkpoint that you kept."`
 	AllowWithheld bool     `help:"Accept entries that are there only as hashes, as in a screened reviewer's export."`
 }
 
+// keys takes a value for a file's name unless it has the form of a key, ORIGIN+ID+KEY, and no such file exists.
+func (c *auditVerifyCommand) keys() (keys []string, err error) {
+	for _, given := range c.Key {
+		if held, err := os.ReadFile(given); err == nil {
+			given = string(held)
+		} else if strings.Count(given, "+") < 2 {
+			return nil, fmt.Errorf("--key is neither a key nor a file that can be read: %w", err)
+		}
+		keys = append(keys, strings.Fields(strings.TrimPrefix(given, "\ufeff"))...)
+	}
+	return keys, nil
+}
+
 func (c *auditVerifyCommand) Run() error {
+	keys, err := c.keys()
+	if err != nil {
+		return err
+	}
 	var earlier *audit.Checkpoint
 	if c.Checkpoint != "" {
 		signed, err := os.ReadFile(c.Checkpoint)
 		if err != nil {
 			return err
 		}
-		opened, err := audit.OpenCheckpoint(string(signed), c.Key...)
+		opened, err := audit.OpenCheckpoint(string(signed), keys...)
 		if err != nil {
 			return printable(fmt.Errorf("the earlier checkpoint %w", err))
 		}
 		earlier = &opened
 	}
-	verdict, err := audit.Verify(c.Export, earlier, c.Key...)
+	verdict, err := audit.Verify(c.Export, earlier, keys...)
 	switch {
 	case err != nil:
 		return err

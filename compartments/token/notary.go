@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/ringfence/ringfence/internal/keyring"
 )
 
 // Notary signs receipts as compact JWS with Ed25519, so that anyone with the public key can check one offline.
 type Notary struct {
 	key    ed25519.PrivateKey
-	public Key
+	public []Key // the first is key's
 }
 
 // Key is a public key as a JWK.
@@ -31,20 +33,23 @@ type Keys struct {
 
 var encoding = base64.RawURLEncoding
 
-// NewNotary returns a notary for 32 random bytes.
-func NewNotary(seed []byte) *Notary {
-	key := ed25519.NewKeyFromSeed(seed)
-	public := key.Public().(ed25519.PublicKey)
-	id := sha256.Sum256(public)
-	return &Notary{key, Key{Type: "OKP", Curve: "Ed25519", ID: encoding.EncodeToString(id[:9]), X: encoding.EncodeToString(public)}}
+// NewNotary returns a notary that signs with the first of the keys, and publishes all that are not retired.
+func NewNotary(keys keyring.Ring) *Notary {
+	n := &Notary{key: ed25519.NewKeyFromSeed(keys[0].Secret)}
+	for _, k := range keys.Live() {
+		public := ed25519.NewKeyFromSeed(k.Secret).Public().(ed25519.PublicKey)
+		id := sha256.Sum256(public)
+		n.public = append(n.public, Key{Type: "OKP", Curve: "Ed25519", ID: encoding.EncodeToString(id[:9]), X: encoding.EncodeToString(public)})
+	}
+	return n
 }
 
 // Keys returns the keys that verify this notary's receipts.
-func (n *Notary) Keys() Keys { return Keys{[]Key{n.public}} }
+func (n *Notary) Keys() Keys { return Keys{n.public} }
 
-// Sign returns the receipt for a JSON object. The same bytes always give the same receipt.
+// Sign returns the receipt for a JSON object. The same bytes and key always give the same receipt.
 func (n *Notary) Sign(payload []byte) string {
-	signed := encoding.EncodeToString([]byte(`{"alg":"EdDSA","typ":"receipt+jwt","kid":"`+n.public.ID+`"}`)) + "." + encoding.EncodeToString(payload)
+	signed := encoding.EncodeToString([]byte(`{"alg":"EdDSA","typ":"receipt+jwt","kid":"`+n.public[0].ID+`"}`)) + "." + encoding.EncodeToString(payload)
 	return signed + "." + encoding.EncodeToString(ed25519.Sign(n.key, []byte(signed)))
 }
 

@@ -4,16 +4,25 @@ package token
 import (
 	"crypto/rand"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/google/uuid"
+
+	"github.com/ringfence/ringfence/internal/keyring"
 )
 
 const issuer = "ringfence"
 
-// ErrExpired refuses a token whose time is up.
-var ErrExpired = errors.New("the token has expired")
+var (
+	// ErrExpired refuses a token whose time is up.
+	ErrExpired = errors.New("the token has expired")
+	// ErrRetiredKey refuses a token that names a retired key.
+	ErrRetiredKey = errors.New("the token's signing key has been retired; get a new token")
+	// ErrLaterKey refuses a token that names a key newer than the signer's.
+	ErrLaterKey = errors.New("the token names a signing key that this server does not have")
+)
 
 // Identity is who a token speaks for.
 type Identity struct {
@@ -30,6 +39,8 @@ type Identity struct {
 	// Token is the id of the token, and Expires its end, once it has been verified.
 	Token   string
 	Expires time.Time
+	// Key is the serial of the key that signed a verified token of our own.
+	Key int
 }
 
 type claims struct {
@@ -45,40 +56,68 @@ type actor struct {
 	Subject string `json:"sub"`
 }
 
-// Signer holds the deployment's signing key.
+// Signer holds the deployment's token keys.
 type Signer struct {
-	key    []byte
-	parser *jwt.Parser
+	live    map[int][]byte // by serial
+	current int
+	parser  *jwt.Parser
 }
 
-// NewSigner returns a signer for a random key of at least 32 bytes.
-func NewSigner(key []byte) *Signer {
-	return &Signer{key: key, parser: jwt.NewParser(jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}),
+// NewSigner returns a signer that issues with the first of the keys, and accepts all that are not retired.
+func NewSigner(keys keyring.Ring) *Signer {
+	s := &Signer{live: map[int][]byte{}, current: keys[0].Serial, parser: jwt.NewParser(jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}),
 		jwt.WithIssuer(issuer), jwt.WithAudience(issuer), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())}
+	for _, k := range keys.Live() {
+		s.live[k.Serial] = k.Secret
+	}
+	return s
 }
+
+// Accepts reports whether tokens that were signed with a key are still good.
+func (s *Signer) Accepts(serial int) bool { return s.live[serial] != nil }
 
 // Issue signs a token that lasts for life.
 func (s *Signer) Issue(who Identity, life time.Duration) (string, error) {
 	now := time.Now()
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
+	t := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
 		Tenant: who.Tenant, Act: actor{who.Agent}, Broker: who.Broker, Credential: who.Credential,
 		RegisteredClaims: jwt.RegisteredClaims{
 			ID: rand.Text(), Issuer: issuer, Audience: jwt.ClaimStrings{issuer}, Subject: who.Person,
 			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(life)),
 		},
-	}).SignedString(s.key)
+	})
+	t.Header["kid"] = strconv.Itoa(s.current)
+	return t.SignedString(s.live[s.current])
 }
 
 // Verify returns who a token speaks for. Its errors are fit to show to the caller.
 func (s *Signer) Verify(bearer string) (Identity, error) {
 	var c claims
-	_, err := s.parser.ParseWithClaims(bearer, &c, func(*jwt.Token) (any, error) { return s.key, nil })
+	serial := 1 // a token with no kid is older than any other key
+	_, err := s.parser.ParseWithClaims(bearer, &c, func(t *jwt.Token) (_ any, err error) {
+		if kid, named := t.Header["kid"].(string); named {
+			serial, err = strconv.Atoi(kid)
+		}
+		switch {
+		case err != nil || serial < 1:
+			return nil, jwt.ErrTokenMalformed
+		case serial > s.current:
+			return nil, ErrLaterKey
+		case !s.Accepts(serial):
+			return nil, ErrRetiredKey
+		}
+		return s.live[serial], nil
+	})
 	switch {
+	case errors.Is(err, ErrLaterKey):
+		return Identity{}, ErrLaterKey
+	case errors.Is(err, ErrRetiredKey):
+		return Identity{}, ErrRetiredKey
 	case errors.Is(err, jwt.ErrTokenExpired):
 		return Identity{}, ErrExpired
 	case err != nil:
 		return Identity{}, errors.New("the token is malformed or was not signed by this server")
 	}
 	return Identity{Tenant: c.Tenant, Person: c.Subject, Agent: c.Act.Subject, Broker: c.Broker, Credential: c.Credential,
-		Token: c.ID, Expires: c.ExpiresAt.Time}, nil
+		Token: c.ID, Expires: c.ExpiresAt.Time, Key: serial}, nil
 }

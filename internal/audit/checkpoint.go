@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/ringfence/ringfence/internal/keyring"
 )
 
 // Checkpoint commits to the first Size entries of one tenant's log.
@@ -22,6 +24,7 @@ type Checkpoint struct {
 	At     time.Time `json:"at"`
 	Note   string    `json:"note" doc:"The fields above as a signed note. Keep this where the database's operator cannot change it."`
 	Key    string    `json:"key" doc:"The key that verifies the note: the origin, the key's id and an Ed25519 public key."`
+	Keys   []string  `json:"keys,omitzero" doc:"That key, then the earlier ones that are not retired. Each has signed the note."`
 }
 
 // Checkpoint signs the tenant's tree, with every event that was committed before the call.
@@ -37,23 +40,50 @@ func (l *Log) Checkpoint(ctx context.Context, tenant int32) (Checkpoint, error) 
 	if err := l.pool.QueryRow(ctx, `select name from tenants where id = $1`, tenant).Scan(&name); err != nil {
 		return Checkpoint{}, err
 	}
+	ring, err := keyring.Load(ctx, l.pool)
+	if err != nil {
+		return Checkpoint{}, err
+	}
 	// A key's name may hold no space and no plus sign.
-	return l.sign("ringfence/"+strings.ReplaceAll(url.QueryEscape(name), "+", "%20"), t)
+	return sign(ring.For(keyring.Checkpoint).Live(), "ringfence/"+strings.ReplaceAll(url.QueryEscape(name), "+", "%20"), t)
 }
 
-func (l *Log) sign(origin string, t *tree) (Checkpoint, error) {
-	private, public, err := note.GenerateKey(bytes.NewReader(l.seed), origin)
+// sign has every key sign, so that whoever kept an earlier one can go on verifying.
+func sign(keys keyring.Ring, origin string, t *tree) (Checkpoint, error) {
+	signers, public, err := noteKeys(keys, origin)
 	if err != nil {
 		return Checkpoint{}, err
 	}
-	signer, err := note.NewSigner(private)
-	if err != nil {
-		return Checkpoint{}, err
-	}
-	c := Checkpoint{Origin: origin, Size: t.size, Root: t.root().String(), At: time.Now().UTC().Truncate(time.Second), Key: public}
-	signed, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n%s\n", c.Origin, c.Size, c.Root, c.At.Format(time.RFC3339))}, signer)
+	c := Checkpoint{Origin: origin, Size: t.size, Root: t.root().String(), At: time.Now().UTC().Truncate(time.Second), Key: public[0], Keys: public}
+	signed, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n%s\n", c.Origin, c.Size, c.Root, c.At.Format(time.RFC3339))}, signers...)
 	c.Note = string(signed)
 	return c, err
+}
+
+func noteKeys(keys keyring.Ring, origin string) (signers []note.Signer, public []string, err error) {
+	for _, k := range keys {
+		private, verifier, err := note.GenerateKey(bytes.NewReader(k.Secret), origin)
+		if err != nil {
+			return nil, nil, err
+		}
+		signer, err := note.NewSigner(private)
+		if err != nil {
+			return nil, nil, err
+		}
+		signers, public = append(signers, signer), append(public, verifier)
+	}
+	return signers, public, nil
+}
+
+// KeysEver returns every key that has signed a log's checkpoints. Retired ones are included, since a checkpoint
+// that a reviewer has kept since before a key leaked is as good as it was.
+func (l *Log) KeysEver(ctx context.Context, origin string) ([]string, error) {
+	ring, err := keyring.Load(ctx, l.pool)
+	if err != nil {
+		return nil, err
+	}
+	_, public, err := noteKeys(ring.For(keyring.Checkpoint), origin)
+	return public, err
 }
 
 // OpenCheckpoint reads a signed note, which must have been signed by one of the keys for that key's own log.

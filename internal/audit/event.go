@@ -6,11 +6,13 @@
 package audit
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/internal/database"
 )
@@ -75,4 +77,21 @@ func Insert(e Event, epoch int64, also database.Statement) (database.Statement, 
 		Args: append([]any{e.Tenant, database.Now(), e.Person, e.Action, string(e.Outcome), e.Compartment,
 			e.Items, e.Walls, string(detail), epoch}, also.Args...),
 	}, nil
+}
+
+// Announce records an event of the whole deployment in every tenant's log.
+func Announce(ctx context.Context, tx pgx.Tx, e Event) error {
+	tenants, err := database.Column[int32](ctx, tx, `select id from tenants order by id`)
+	if err != nil {
+		return err
+	}
+	var batch pgx.Batch
+	for _, e.Tenant = range tenants {
+		insert, err := Insert(e, AnyEpoch, database.Statement{})
+		if err != nil {
+			return err
+		}
+		batch.Queue(insert.SQL, insert.Args...)
+	}
+	return tx.SendBatch(ctx, &batch).Close()
 }

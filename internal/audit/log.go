@@ -16,19 +16,21 @@ import (
 	"github.com/ringfence/ringfence/internal/database"
 )
 
+// SaltName is the name of the secret that NewLog takes.
+const SaltName = "audit-salt"
+
 // Log numbers events into each tenant's tree, and signs and exports the trees. It checks no caller.
 type Log struct {
 	pool   *pgxpool.Pool
-	seed   []byte
 	salter cipher.Block
 	// sealing lets one connection of this instance at a time wait for the lock.
 	sealing *semaphore.Weighted
 }
 
-// NewLog takes two secrets of 32 bytes. The seed of the signing key could be replaced; the salt is part of every leaf.
-func NewLog(pool *pgxpool.Pool, seed, salt []byte) (*Log, error) {
+// NewLog takes a secret of 32 bytes, which is part of every leaf and so can never be replaced.
+func NewLog(pool *pgxpool.Pool, salt []byte) (*Log, error) {
 	salter, err := aes.NewCipher(salt)
-	return &Log{pool: pool, seed: seed, salter: salter, sealing: semaphore.NewWeighted(1)}, err
+	return &Log{pool: pool, salter: salter, sealing: semaphore.NewWeighted(1)}, err
 }
 
 const (

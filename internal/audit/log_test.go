@@ -1,7 +1,6 @@
 package audit_test
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +12,7 @@ import (
 	"github.com/ringfence/ringfence/internal/apitest"
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/keyring"
 	"github.com/ringfence/ringfence/internal/pgtest"
 	"github.com/ringfence/ringfence/migrations"
 )
@@ -42,12 +42,13 @@ func newFixture(t *testing.T) fixture {
 		t.Fatal(err)
 	}
 	f.exec(`insert into tenants (name) values ('Gray + Co'), ('other')`)
-	f.Log = f.instance(1)
+	must(keyring.Open(t.Context(), f.pool))
+	f.Log = f.instance()
 	return f
 }
 
-func (f fixture) instance(key byte) *audit.Log {
-	return must(audit.NewLog(f.pool, bytes.Repeat([]byte{key}, 32), make([]byte, 32)))
+func (f fixture) instance() *audit.Log {
+	return must(audit.NewLog(f.pool, make([]byte, 32)))
 }
 
 func (f fixture) exec(sql string, args ...any) { must(f.pool.Exec(f.t.Context(), sql, args...)) }
@@ -150,7 +151,7 @@ func TestAnAlteredDatabaseIsCaught(t *testing.T) {
 	both("numbered afresh", "the log was cut short")
 	f.exec(insert, 1, 5)
 	both("numbered afresh and grown", "the log was rewritten")
-	f.Log = f.instance(2)
+	f.exec(`update signing_keys set secret = sha256(secret)`)
 	wantProblem(t, "signed with another key", verify(f.export(nothing), earlier), "was not signed by the key")
 }
 
@@ -180,7 +181,7 @@ func TestInstancesShareOneLog(t *testing.T) {
 		instances.Go(func() {
 			for range 10 {
 				f.exec(insert, 1+i%2, 7)
-				checkpoints[i] = must(f.instance(1).Checkpoint(t.Context(), 1))
+				checkpoints[i] = must(f.instance().Checkpoint(t.Context(), 1))
 			}
 		})
 	}

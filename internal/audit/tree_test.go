@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/ringfence/ringfence/internal/keyring"
 )
 
 func TestTreeAgreesWithTlog(t *testing.T) {
@@ -32,7 +34,7 @@ func TestTreeAgreesWithTlog(t *testing.T) {
 
 // Every log already written depends on these bytes.
 func TestTheLeafAndKeyKeepTheirForm(t *testing.T) {
-	l, _ := NewLog(nil, make([]byte, 32), make([]byte, 32))
+	l, _ := NewLog(nil, make([]byte, 32))
 	id := uuid.MustParse("00112233-4455-6677-8899-aabbccddeeff")
 	got := l.appendLeaf(nil, 7, &Entry{At: time.Date(2026, 3, 1, 9, 0, 0, 120000, time.UTC), Epoch: 3, Person: "zoë <&\u2028", Action: "retrieve",
 		Outcome: Disclosed, Items: []uuid.UUID{id, id}, Detail: []byte("{\"a\":\"\\n\"}\n\x01")})
@@ -43,9 +45,10 @@ func TestTheLeafAndKeyKeepTheirForm(t *testing.T) {
 	if string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	first, _ := l.sign("ringfence/set", new(tree))
-	second, _ := l.sign("ringfence/set", new(tree))
-	if opened, err := OpenCheckpoint(first.Note, second.Key); err != nil || opened != first {
+	keys := keyring.Ring{{Secret: make([]byte, 32)}}
+	first, _ := sign(keys, "ringfence/set", new(tree))
+	second, _ := sign(keys, "ringfence/set", new(tree))
+	if opened, err := OpenCheckpoint(first.Note, second.Key); err != nil || opened.Root != first.Root || !opened.At.Equal(first.At) || opened.Key != first.Key {
 		t.Errorf("one seed must give one key: opened %+v, %v; want %+v", opened, err, first)
 	}
 }

@@ -47,7 +47,11 @@ func (d *Desk) Verify(ctx context.Context, c *compartments.Caller, v Verificatio
 		}
 		var earlier *audit.Checkpoint
 		if v.Checkpoint != "" {
-			opened, err := audit.OpenCheckpoint(v.Checkpoint, now.Key)
+			keys, err := d.log.KeysEver(ctx, now.Origin)
+			if err != nil {
+				return err
+			}
+			opened, err := audit.OpenCheckpoint(v.Checkpoint, keys...)
 			if err != nil {
 				return refusal.Bad("checkpoint", "%v", err)
 			}

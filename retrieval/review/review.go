@@ -28,17 +28,13 @@ type Desk struct {
 	running *semaphore.Weighted
 }
 
-// Open returns the desk of a migrated database, making the log's keys on first use.
+// Open returns the desk of a migrated database, making the log's salt on first use.
 func Open(ctx context.Context, pool *pgxpool.Pool) (*Desk, error) {
-	seed, err := compartments.Secret(ctx, pool, "audit-signing")
+	salt, err := compartments.Secret(ctx, pool, audit.SaltName)
 	if err != nil {
 		return nil, err
 	}
-	salt, err := compartments.Secret(ctx, pool, "audit-salt")
-	if err != nil {
-		return nil, err
-	}
-	log, err := audit.NewLog(pool, seed, salt)
+	log, err := audit.NewLog(pool, salt)
 	return &Desk{pool: pool, log: log, walls: new(lineage.Walls), running: semaphore.NewWeighted(2)}, err
 }
 
