@@ -3,21 +3,10 @@ package api_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ringfence/ringfence/internal/apitest"
 	"github.com/ringfence/ringfence/labels"
 )
-
-// eventually waits for something that the server does in the background.
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}
 
 func awaitVectors(t *testing.T, p apitest.Person) {
 	t.Helper()

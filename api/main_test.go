@@ -4,14 +4,13 @@ import (
 	"testing"
 
 	"github.com/ringfence/ringfence/internal/apitest"
-	"github.com/ringfence/ringfence/internal/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { apitest.OnBothIndexes(m) }
 
 type JSON = apitest.JSON
 
-var equal = apitest.Equal
+var equal, eventually = apitest.Equal, apitest.Eventually
 
 // chambers is a set in which Ann and Bob hold the set's key and are on matter "a", and only Ann is on "b".
 func chambers(t *testing.T) (f *apitest.Firm, ann, bob apitest.Person) {

@@ -139,6 +139,10 @@ func (l *Library) add(ctx context.Context, c *compartments.Caller, drafts []*dra
 		}
 	}
 	l.embedNow(ctx, s, unembedded)
+	if l.qdrant != nil {
+		l.qdrant.Pace(ctx, c.Tenant())
+		defer l.qdrant.Wake(c.Tenant())
+	}
 	return c.Write(ctx, addAction, func(tx *compartments.Tx) error {
 		if err := l.plan(ctx, tx, c, drafts, o.whole); err != nil {
 			return err

@@ -20,6 +20,7 @@ import (
 	"github.com/ringfence/ringfence/retrieval/embed"
 	"github.com/ringfence/ringfence/retrieval/gate"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
+	"github.com/ringfence/ringfence/retrieval/qdrant"
 )
 
 // Kind is what an item is.
@@ -39,6 +40,9 @@ type Library struct {
 	walls    *lineage.Walls
 	registry *gate.Registry
 	search   atomic.Pointer[search]
+	// qdrant is nil when the index is the built-in one.
+	qdrant      *qdrant.Index
+	unconfirmed atomic.Int64
 	// reopen is set while the embedder is out of reach.
 	reopen func(context.Context) error
 }
@@ -52,9 +56,10 @@ type search struct {
 	shelves    sync.Map // tenant → *shelf
 }
 
-// New returns a library that searches by keyword until it is given an embedder.
-func New(pool *pgxpool.Pool, log *slog.Logger) *Library {
-	l := &Library{pool: pool, log: log, walls: new(lineage.Walls), registry: gate.NewRegistry(pool)}
+// New returns a library that searches by keyword until it is given an embedder. Its index is in Qdrant, or if that
+// is nil, in memory.
+func New(pool *pgxpool.Pool, log *slog.Logger, inQdrant *qdrant.Index) *Library {
+	l := &Library{pool: pool, log: log, walls: new(lineage.Walls), registry: gate.NewRegistry(pool), qdrant: inQdrant}
 	l.search.Store(new(search))
 	return l
 }
@@ -72,6 +77,10 @@ func (l *Library) Load(ctx context.Context, embedder embed.Embedder, ceiling lab
 			return fmt.Errorf("the model's vectors have %d dimensions, and at most %d can be indexed", len(probe), maxDimensions)
 		}
 		s.model, s.dimensions = embedder.ID(), len(probe)
+		if _, err := l.pool.Exec(ctx, `insert into embedding_model (model, dimensions) values ($1, $2)
+			on conflict (single) do update set model = $1, dimensions = $2`, s.model, s.dimensions); err != nil {
+			return err
+		}
 	}
 	if err := l.followAll(ctx, s); err != nil {
 		return err
@@ -100,9 +109,15 @@ func (l *Library) Open(ctx context.Context, model embed.Config, ceiling labels.C
 }
 
 // Run keeps the indexes close to Postgres and fills in missing vectors, until ctx ends. Searches do not
-// depend on it for correctness: each brings its index up to date first.
+// depend on its pace for correctness: each has its index brought up to date first.
 func (l *Library) Run(ctx context.Context) {
 	var loops sync.WaitGroup
+	if l.qdrant != nil {
+		loops.Go(func() { l.qdrant.Run(ctx) })
+	} else if unfed, _ := qdrant.InUse(ctx, l.pool); unfed {
+		l.log.Warn(`this database has collections in Qdrant, which this instance does not feed; unless another does, ` +
+			`erasures stay incomplete until "ringfence reindex --built-in" drops them`)
+	}
 	loops.Go(func() {
 		l.repeat(ctx, "follow the database", func() (bool, error) { return false, l.followAll(ctx, l.search.Load()) })
 	})
@@ -152,7 +167,7 @@ func (l *Library) followAll(ctx context.Context, s *search) error {
 		return err
 	}
 	for _, head := range heads {
-		if err := l.follow(ctx, s.shelf(head.Tenant), head.Rev, head.Rev); err != nil {
+		if err := l.follow(ctx, l.shelf(s, head.Tenant), head.Rev, head.Rev); err != nil {
 			return err
 		}
 	}

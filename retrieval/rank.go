@@ -3,6 +3,7 @@ package retrieval
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/google/uuid"
@@ -14,6 +15,7 @@ import (
 	"github.com/ringfence/ringfence/retrieval/gate"
 	"github.com/ringfence/ringfence/retrieval/index"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
+	"github.com/ringfence/ringfence/retrieval/qdrant"
 )
 
 // ranking is one search under way.
@@ -24,6 +26,8 @@ type ranking struct {
 	filter  filter
 	admits  func(*lineage.Wall) bool
 	sitting *gate.Sitting
+	// embedded is the write that gave the latest turns their vectors, or a later one.
+	embedded int64
 
 	results []Result
 	// denied counts the hits that the gate passed over, and leftOut has the first of them.
@@ -45,32 +49,48 @@ func (l *Library) rank(ctx context.Context, c *compartments.Caller, q *Query, co
 	}
 	if f.turns && q.Vector != nil {
 		if err := l.embedTurns(ctx, r.shelf, admits); err != nil {
-			l.log.Warn("could not embed the latest turns for a search", "error", err)
+			l.log.WarnContext(ctx, "could not embed the latest turns for a search", "error", err)
 		}
+		r.embedded = r.shelf.applied.Load()
 	}
 	if r.sitting, err = l.sit(ctx, c, r.shelf, *cmp.Or(q.Use, &use.Use{})); err != nil {
 		return nil, err
+	}
+	for depth := *q.Limit; ; depth *= 8 {
+		hits, err := r.propose(ctx, q, depth)
+		if errors.Is(err, qdrant.ErrNoVectors) && q.Mode == Hybrid {
+			q.Mode, q.Vector = Keyword, nil
+			hits, err = r.propose(ctx, q, depth)
+		}
+		if err == nil {
+			err = r.take(ctx, hits, *q.Limit)
+		}
+		if err != nil || len(r.results) == *q.Limit || len(hits) < depth {
+			return r, err
+		}
+	}
+}
+
+// propose asks the index, whichever it is.
+func (r *ranking) propose(ctx context.Context, q *Query, limit int) ([]index.Hit, error) {
+	// A scope outlives the request, so it must hold nothing of it.
+	c, s, admits, walls, text := r.caller, r.shelf, r.admits, r.walls, q.Query
+	if q.Mode == Vector {
+		text = ""
+	}
+	if s.index == nil {
+		scope, _ := remember(c, r.filter, func() (*qdrant.Scope, error) { return qdrant.NewScope(admits), nil })
+		return r.qdrant.Search(ctx, qdrant.Query{Tenant: s.tenant, Rev: max(needed(c, r.filter.turns), r.embedded), Scope: scope,
+			Text: text, Vector: q.Vector, Model: s.model, Limit: limit, Load: c.Load})
 	}
 	type scopeKey struct {
 		*shelf
 		filter
 	}
-	scope, _ := remember(c, scopeKey{r.shelf, f}, func() (*index.Scope, error) {
-		return r.shelf.index.Scope(func(id index.Wall) bool { return admits(l.walls.Get(uuid.UUID(id))) }), nil
+	scope, _ := remember(c, scopeKey{s, r.filter}, func() (*index.Scope, error) {
+		return s.index.Scope(func(id index.Wall) bool { return admits(walls.Get(uuid.UUID(id))) }), nil
 	})
-	search := index.Query{Scope: scope, Vector: q.Vector}
-	if q.Mode != Vector {
-		search.Text = q.Query
-	}
-	for search.Limit = *q.Limit; ; search.Limit *= 8 {
-		hits, err := r.shelf.index.Search(ctx, search)
-		if err == nil {
-			err = r.take(ctx, hits, *q.Limit)
-		}
-		if err != nil || len(r.results) == *q.Limit || len(hits) < search.Limit {
-			return r, err
-		}
-	}
+	return s.index.Search(ctx, index.Query{Scope: scope, Text: text, Vector: q.Vector, Limit: limit})
 }
 
 // take keeps the first limit hits that survive.
@@ -137,6 +157,7 @@ func (r *ranking) confirm(ctx context.Context, proposed []index.Hit) error {
 	if err != nil {
 		return err
 	}
+	kept := len(r.results)
 	for _, row := range loaded {
 		if w := r.walls.Get(row.wall); r.admits(w) {
 			row.Kind, row.Label = w.Kind, c.Label(w.Wall)
@@ -146,5 +167,10 @@ func (r *ranking) confirm(ctx context.Context, proposed []index.Hit) error {
 			r.results = append(r.results, row)
 		}
 	}
+	r.unconfirmed.Add(int64(len(proposed) - (len(r.results) - kept)))
 	return nil
 }
+
+// Unconfirmed counts the hits that an index has proposed and Postgres has refused. Only a change that lands
+// during a search should cause one.
+func (l *Library) Unconfirmed() int64 { return l.unconfirmed.Load() }

@@ -15,13 +15,15 @@ import (
 	"github.com/ringfence/ringfence/retrieval/gate"
 	"github.com/ringfence/ringfence/retrieval/index"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
+	"github.com/ringfence/ringfence/retrieval/internal/stored"
+	"github.com/ringfence/ringfence/retrieval/qdrant"
 )
 
-// shelf is one tenant's index, with how far it has followed Postgres.
+// shelf is what an instance holds of one tenant's items, with how far it has followed Postgres.
 type shelf struct {
 	*search
 	tenant    int32
-	index     *index.Index
+	index     *index.Index // nil when Qdrant holds it
 	book      gate.Book
 	applied   atomic.Int64
 	following chan struct{} // a lock that can be given up on
@@ -41,22 +43,30 @@ type backlog struct {
 	retry time.Time
 }
 
-func (s *search) shelf(tenant int32) *shelf {
+func (l *Library) shelf(s *search, tenant int32) *shelf {
 	found, ok := s.shelves.Load(tenant)
 	if !ok {
-		found, _ = s.shelves.LoadOrStore(tenant, &shelf{search: s, tenant: tenant, index: index.New(),
-			following: make(chan struct{}, 1), listed: map[uuid.UUID]struct{}{}, unembedded: map[int64]backlog{}})
+		made := &shelf{search: s, tenant: tenant, following: make(chan struct{}, 1), listed: map[uuid.UUID]struct{}{}, unembedded: map[int64]backlog{}}
+		if l.qdrant == nil {
+			made.index = index.New()
+		}
+		found, _ = s.shelves.LoadOrStore(tenant, made)
 	}
 	return found.(*shelf)
 }
 
-// shelfFor returns the caller's index, holding every write that returned before their request began.
-func (l *Library) shelfFor(ctx context.Context, c *compartments.Caller, withTurns bool) (*shelf, error) {
-	s, head := l.search.Load().shelf(c.Tenant()), c.Head()
+// needed is the last write that the caller's search must see.
+func needed(c *compartments.Caller, withTurns bool) int64 {
 	if withTurns {
-		return s, l.follow(ctx, s, head.Rev, head.Rev)
+		return c.Head().Rev
 	}
-	return s, l.follow(ctx, s, head.DocumentRev, head.Rev)
+	return c.Head().DocumentRev
+}
+
+// shelfFor returns the caller's shelf, holding every write that returned before their request began.
+func (l *Library) shelfFor(ctx context.Context, c *compartments.Caller, withTurns bool) (*shelf, error) {
+	s := l.shelf(l.search.Load(), c.Tenant())
+	return s, l.follow(ctx, s, needed(c, withTurns), c.Head().Rev)
 }
 
 // follow brings the shelf up to committed, a rev that has been read from the head, unless it already has needed.
@@ -75,10 +85,8 @@ func (l *Library) follow(ctx context.Context, s *shelf, needed, committed int64)
 	if applied >= needed {
 		return nil
 	}
-	// A wall is loaded before its items reach the index, because a scope remembers its verdict on each wall.
-	changed, err := database.All[change](ctx, l.pool, `select seq, wall, author, unlisted or superseded or erased, content_rev > $2, gated
-		from items where tenant = $1 and rev > $2 order by seq`, s.tenant, applied)
-	if err == nil {
+	changed, err := l.changes(ctx, s, applied)
+	if err == nil { // before its items reach the index, because a scope remembers its verdict on each wall
 		err = lineage.Of(ctx, l.walls, l.pool, s.tenant, changed, func(c change) uuid.UUID { return c.Wall })
 	}
 	if err == nil {
@@ -97,6 +105,17 @@ type change struct {
 	Author     string
 	Gone, Anew bool
 	Gated      bool
+}
+
+func (l *Library) changes(ctx context.Context, s *shelf, applied int64) ([]change, error) {
+	const gone = `(unlisted or superseded or erased)`
+	const since = `select seq, wall, author, ` + gone + `, content_rev > $2, gated from items where tenant = $1 and rev > $2`
+	if s.index != nil || applied > 0 {
+		return database.All[change](ctx, l.pool, since+` order by seq`, s.tenant, applied)
+	}
+	// With no index to fill, a start reads only what the shelf keeps: claims, the backlog, and an item for each wall.
+	return database.All[change](ctx, l.pool, since+` and (gated or `+qdrant.Unsettled+`
+		or seq in (select min(seq) from items where tenant = $1 and kind <> 'turn' and not `+gone+` group by wall)) order by seq`, s.tenant, applied, s.model)
 }
 
 func (l *Library) apply(ctx context.Context, s *shelf, changed []change) error {
@@ -118,7 +137,9 @@ func (l *Library) apply(ctx context.Context, s *shelf, changed []change) error {
 		case c.Anew:
 			anew = append(anew, c)
 		default:
-			s.index.Move(c.Seq, index.Wall(c.Wall))
+			if s.index != nil {
+				s.index.Move(c.Seq, index.Wall(c.Wall))
+			}
 			s.note(c, l.walls.Get(c.Wall).Kind != TurnKind, keepBacklog)
 		}
 	}
@@ -129,45 +150,33 @@ func (l *Library) apply(ctx context.Context, s *shelf, changed []change) error {
 	}
 	// Last, so that a search under way finds one version of a document or the other.
 	for _, c := range gone {
-		s.index.Remove(c.Seq)
+		if s.index != nil {
+			s.index.Remove(c.Seq)
+		}
 		s.note(c, false, 0)
 	}
 	return nil
 }
 
-// shelve reads the passages of items, which are in order of seq, into the index.
+// shelve reads the passages of items into the index, if there is one here, and counts those that lack a vector.
 func (l *Library) shelve(ctx context.Context, s *shelf, items []change) error {
-	seqs := make([]int64, len(items))
-	for i, c := range items {
-		seqs[i] = c.Seq
-	}
-	rows, err := l.pool.Query(ctx, `select p.item, p.terms, case when p.model = $2 then p.vector end
-		from unnest($1::bigint[]) u(seq), lateral (select * from passages where item = u.seq order by ordinal) p`, seqs, s.model)
-	if err != nil {
+	seqs := column(items, func(c change) int64 { return c.Seq })
+	note := func(i, missing int) { s.note(items[i], l.walls.Get(items[i].Wall).Kind != TurnKind, missing) }
+	if s.index == nil {
+		counts, err := database.Column[int](ctx, l.pool, `select (select count(*) from passages where item = u.seq and $2 <> '' and model is distinct from $2)
+			from unnest($1::bigint[]) with ordinality u(seq, n) order by n`, seqs, s.model)
+		for i, missing := range counts {
+			note(i, missing)
+		}
 		return err
 	}
-	defer rows.Close()
-	var passages []index.Passage
-	var item int64
-	var next index.Passage
-	more := func() bool { return rows.Next() && rows.Scan(&item, &next.Terms, &next.Vector) == nil }
-	ahead := more()
-	for _, c := range items {
-		missing := 0
-		for passages = passages[:0]; ahead && item == c.Seq; ahead = more() {
-			if passages = append(passages, next); next.Vector == nil {
-				missing++
-			}
-		}
-		if err := rows.Err(); err != nil {
+	return stored.Passages(ctx, l.pool, seqs, s.model, func(i int, passages []index.Passage) error {
+		if err := s.index.Put(items[i].Seq, index.Wall(items[i].Wall), passages); err != nil {
 			return err
 		}
-		if err := s.index.Put(c.Seq, index.Wall(c.Wall), passages); err != nil {
-			return err
-		}
-		s.note(c, l.walls.Get(c.Wall).Kind != TurnKind, missing)
-	}
-	return nil
+		note(i, len(slices.DeleteFunc(passages, func(p index.Passage) bool { return p.Vector != nil })))
+		return nil
+	})
 }
 
 const keepBacklog = -1

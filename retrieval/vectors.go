@@ -1,6 +1,7 @@
 package retrieval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -115,6 +116,8 @@ func (l *Library) fillSome(ctx context.Context, s *search) (more bool, err error
 	return more, err
 }
 
+var errOutvoted = errors.New("another instance has since started with a different embedder; restart this one with the one that you want")
+
 // fill embeds the passages of some items that lack a vector, and puts them in the index.
 func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
 	type pending struct {
@@ -122,6 +125,9 @@ func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
 		Ordinal     int32
 		Wall        uuid.UUID
 		Title, Text string
+	}
+	if ours, err := database.Exists(ctx, l.pool, `select from embedding_model where model = $1`, s.model); !ours {
+		return cmp.Or(err, errOutvoted)
 	}
 	for len(seqs) > 0 {
 		rows, err := database.All[pending](ctx, l.pool, `select p.item, p.ordinal, i.wall, case when i.kind = 'turn' then '' else c.title end, p.text

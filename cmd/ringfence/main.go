@@ -16,9 +16,10 @@ type commands struct {
 	Tenant struct {
 		Create tenantCreateCommand `cmd:"" help:"Make a tenant and its first admin. Works while serve runs."`
 	} `cmd:"" help:"Keep tenants: the firms or sets that share this deployment."`
-	Token tokenCommand  `cmd:"" help:"Print a bearer token for a person."`
-	Link  linkCommand   `cmd:"" help:"Print a link that signs a person in to the pages, once."`
-	Walls wallsCommands `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
+	Token   tokenCommand   `cmd:"" help:"Print a bearer token for a person."`
+	Link    linkCommand    `cmd:"" help:"Print a link that signs a person in to the pages, once."`
+	Walls   wallsCommands  `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
+	Reindex reindexCommand `cmd:"" help:"Rebuild the index in Qdrant, or move between it and the built-in one. Works while serve runs."`
 	credentialCommands
 	Keys keysCommands `cmd:"" help:"List, rotate and retire the keys that sign tokens, receipts and checkpoints."`
 	loaderCommands

@@ -25,6 +25,7 @@ type serveCommand struct {
 	monitorFlags `group:"Logs and metrics"`
 	oidcFlags    `group:"Signing in"`
 	webFlags     `group:"Signing in"`
+	qdrantFlags  `group:"Qdrant"`
 
 	Embedder        string                `group:"Search" default:"all-MiniLM-L6-v2" placeholder:"MODEL" help:"What makes vectors: ${default} (the default, downloaded on first use), a model folder, the URL of an OpenAI-compatible endpoint, or none for keyword search alone."`
 	EmbedderModel   string                `group:"Search" placeholder:"NAME" help:"The model to ask that endpoint for."`
@@ -66,7 +67,7 @@ func (c *serveCommand) embedder() embed.Config {
 // Validate runs before anything is started.
 func (c *serveCommand) Validate() (err error) {
 	c.writer, err = answer.NewModel(answer.ModelConfig{URL: c.ModelURL, Name: c.Model, APIKey: c.ModelKey, Ceiling: c.ModelCeiling, Patience: c.ModelTimeout})
-	switch err = cmp.Or(err, c.check(c.OIDCIssuer)); {
+	switch err = cmp.Or(err, c.check(c.OIDCIssuer), c.qdrant().Check()); {
 	case err != nil:
 		return err
 	case c.Embedder == noEmbedder:
@@ -100,7 +101,15 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 		if err != nil {
 			return err
 		}
-		library := retrieval.New(s.pool, log)
+		index, err := c.openQdrant(ctx, s, log)
+		if err != nil {
+			return err
+		}
+		if index != nil {
+			watch.Gauge("qdrant_lag_writes", "Writes that Qdrant lacks, for the tenant that is furthest behind.", index.Lag)
+		}
+		library := retrieval.New(s.pool, log, index)
+		watch.Gauge("unconfirmed_hits", "Hits that the index has proposed and Postgres has refused.", func() float64 { return float64(library.Unconfirmed()) })
 		return front.Run(ctx, server.Service{
 			Handler: c.withPages(api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews,
 				Model: c.writer, OpenWebUISecret: c.OpenWebuiSecret, Log: log, Ready: front.Ready(), Stopping: front.Stopping(),

@@ -3,6 +3,7 @@ package apitest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -28,6 +29,7 @@ import (
 	"github.com/ringfence/ringfence/retrieval"
 	"github.com/ringfence/ringfence/retrieval/answer"
 	"github.com/ringfence/ringfence/retrieval/embed"
+	"github.com/ringfence/ringfence/retrieval/qdrant"
 	"github.com/ringfence/ringfence/retrieval/review"
 )
 
@@ -41,12 +43,16 @@ type Options struct {
 	Ceiling labels.Classification
 	// Model has no URL for answers by quotation.
 	Model answer.ModelConfig
+	// Qdrant is nil for the index that the package's tests are running on.
+	Qdrant *qdrant.Config
 }
 
 // Server is one instance.
 type Server struct {
 	*api.API
 	URL, Database string
+	// Qdrant is nil on the built-in index.
+	Qdrant *qdrant.Index
 
 	t testing.TB
 	*logs
@@ -67,10 +73,11 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// Start runs a server until the test ends. The package's TestMain must call pgtest.Main.
+// Start runs a server until the test ends. The package's TestMain must call pgtest.Main or OnBothIndexes.
 func Start(t testing.TB, o Options) *Server {
 	t.Helper()
-	if o.Database == "" {
+	first := o.Database == ""
+	if first {
 		o.Database = pgtest.Database(t)
 	}
 	if o.Ceiling == 0 {
@@ -85,7 +92,8 @@ func Start(t testing.TB, o Options) *Server {
 	must(t, err)
 	t.Cleanup(directory.Close)
 	log := slog.New(slog.NewTextHandler(s, nil))
-	library := retrieval.New(pool, log)
+	s.Qdrant = openQdrant(t, pool, log, cmp.Or(o.Qdrant, suiteIndex), first && o.Qdrant == nil)
+	library := retrieval.New(pool, log, s.Qdrant)
 	must(t, library.Load(t.Context(), o.Embedder, o.Ceiling))
 	reviews, err := review.Open(t.Context(), pool)
 	must(t, err)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ringfence/ringfence/internal/apitest"
 	oracle "github.com/ringfence/ringfence/internal/oracletest"
-	"github.com/ringfence/ringfence/internal/pgtest"
 )
 
 var (
@@ -20,7 +19,7 @@ var (
 	steps     = flag.Int("steps", 180, "operations in each history")
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { apitest.OnBothIndexes(m) }
 
 type JSON = apitest.JSON
 

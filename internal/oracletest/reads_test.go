@@ -98,6 +98,7 @@ func (h *history) checkContentless() {
 	}
 	h.same("stored labels that the review disputes", h.call("rita", "GET /v1/reviews/labels", nil, 200).Get("disagreements"), "[]")
 	for _, instance := range h.instances {
+		h.same("hits that the index should have filtered out", instance.Library.Unconfirmed(), 0)
 		h.same("markers in the log", markers.FindAllString(instance.Logs(), -1), "[]")
 	}
 }

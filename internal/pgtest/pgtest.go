@@ -22,7 +22,7 @@ var server *localpg.Server
 
 // Main runs a package's tests beside one private Postgres. Call it from
 // TestMain; it exits the process.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	code, err := run(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "pgtest:", err)
@@ -31,7 +31,7 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-func run(m *testing.M) (code int, err error) {
+func run(m interface{ Run() int }) (code int, err error) {
 	dir, err := os.MkdirTemp("", "pgtest-")
 	if err != nil {
 		return 0, err

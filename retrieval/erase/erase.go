@@ -83,7 +83,11 @@ func (e *Eraser) Erase(ctx context.Context, c *compartments.Caller, r Request) (
 			return refusal.New(refusal.Conflict, "legal_hold", "a legal hold covers something that would go, so nothing was erased; a dry run says more").
 				In(string(r.Compartment)).About(database.ParseIDs(r.Items)...)
 		}
-		return e.destroy(ctx, tx, c, p)
+		if err := e.destroy(ctx, tx, c, p); err != nil {
+			return err
+		}
+		receipt.Complete, err = complete(ctx, tx, p.ID)
+		return err
 	})
 	return receipt, err
 }
@@ -156,8 +160,9 @@ func (e *Eraser) destroy(ctx context.Context, tx *compartments.Tx, c *compartmen
 		tx.Queue(`delete from `+table+` where item = any($1)`, seqs)
 	}
 	tx.Queue(`delete from echoes where question and item = any($1)`, seqs)
-	tx.Queue(`insert into erasures (tenant, `+summaryColumns+`, concerns, selected, derived)
-		values ($1, $2, $3, $4, $5, $6, coalesce($7::text[], '{}'), coalesce($8::bigint[], '{}'), coalesce($9::bigint[], '{}'))`,
+	tx.Queue(`insert into erasures (tenant, `+summaryColumns+`, concerns, selected, derived, rev)
+		values ($1, $2, $3, $4, $5, $6, coalesce($7::text[], '{}'), coalesce($8::bigint[], '{}'), coalesce($9::bigint[], '{}'),
+			(select rev from heads where tenant = $1))`,
 		c.Tenant(), p.ID, p.ErasedAt, p.ErasedBy, p.Reason, string(p.Compartment), p.Concerns, p.Selected, p.Derived)
 	tx.Record(event)
 	tx.Made(p.ID)

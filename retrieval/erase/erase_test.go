@@ -7,10 +7,9 @@ import (
 	"testing"
 
 	"github.com/ringfence/ringfence/internal/apitest"
-	"github.com/ringfence/ringfence/internal/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { apitest.OnBothIndexes(m) }
 
 type JSON = apitest.JSON
 

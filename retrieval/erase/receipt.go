@@ -36,12 +36,13 @@ type erasure struct {
 // Receipt lists what an erasure destroyed, or would. It omits whatever drew on a compartment that its reader is screened from.
 type Receipt struct {
 	Summary
-	DryRun  bool        `json:"dry_run"`
-	Blocked bool        `json:"blocked" doc:"In a dry run: a legal hold would stop the erasure."`
-	Holds   []string    `json:"holds" doc:"The holds in the way that you may know of."`
-	Counts  Counts      `json:"counts"`
-	Items   []uuid.UUID `json:"items" doc:"The items named with their versions and attachments, or the compartment's documents."`
-	Derived []Derived   `json:"derived" doc:"The notes and turns that went with them, sources first."`
+	Complete bool        `json:"complete" doc:"Nothing of the items is left in Qdrant either. Until then, read the receipt again."`
+	DryRun   bool        `json:"dry_run"`
+	Blocked  bool        `json:"blocked" doc:"In a dry run: a legal hold would stop the erasure."`
+	Holds    []string    `json:"holds" doc:"The holds in the way that you may know of."`
+	Counts   Counts      `json:"counts"`
+	Items    []uuid.UUID `json:"items" doc:"The items named with their versions and attachments, or the compartment's documents."`
+	Derived  []Derived   `json:"derived" doc:"The notes and turns that went with them, sources first."`
 }
 
 // Counts totals a receipt's two lists by kind.
@@ -129,7 +130,18 @@ func (e *Eraser) stored(ctx context.Context, q database.Querier, c *compartments
 	if err != nil {
 		return Receipt{}, err
 	}
-	return e.receipt(ctx, q, c, rows[0], nodes)
+	receipt, err := e.receipt(ctx, q, c, rows[0], nodes)
+	if err == nil {
+		receipt.Complete, err = complete(ctx, q, id)
+	}
+	return receipt, err
+}
+
+// complete reports whether every Qdrant collection that may have held an erasure's items has been rid of them.
+func complete(ctx context.Context, q database.Querier, erasure uuid.UUID) (bool, error) {
+	pending, err := database.Exists(ctx, q, `select from erasures e join qdrant_feeds f using (tenant)
+		where e.id = $1 and f.since < e.rev and f.applied < e.rev`, erasure)
+	return !pending && err == nil, err
 }
 
 // report runs a read for an admin or reviewer, and records it.

@@ -36,6 +36,37 @@ func importance(m mention, matches, passages int) float64 {
 	return float64(m.count) * math.Log(1+(float64(passages-matches)+0.5)/(float64(matches)+0.5))
 }
 
+// totalWeight is shared among a query's terms. With full impacts, a float32 still holds the score exactly.
+const totalWeight = 1 << 16
+
+// weighting is what each of a query's terms counts for in one scope.
+type weighting struct {
+	weights  []int32 // zero for a term that the scope lacks
+	citation float64 // the share of the weight that is on citation terms
+	unit     float64 // the BM25 value of a score of one
+}
+
+// weigh is for a scope of so many passages, of which matches(i) have the ith term.
+func weigh(terms []mention, passages int, matches func(i int) int) weighting {
+	importances, total := make([]float64, len(terms)), 0.0
+	for i, m := range terms {
+		if n := matches(i); n > 0 {
+			importances[i] = importance(m, n, passages)
+			total += importances[i]
+		}
+	}
+	k := weighting{weights: make([]int32, len(terms)), unit: total * (saturation + 1) / (totalWeight * fullImpact)}
+	for i, w := range importances {
+		if w > 0 {
+			k.weights[i] = max(1, int32(w/total*totalWeight))
+			if terms[i].term.kind() == citationTerm {
+				k.citation += w / total
+			}
+		}
+	}
+	return k
+}
+
 // queryMentions returns the terms that a query is ranked by.
 func queryMentions(text string) []mention {
 	found := mentions(text)

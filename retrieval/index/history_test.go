@@ -162,7 +162,7 @@ func cosines(seen map[passageID]*sample, query []float32) map[passageID]float64 
 // checkScores holds hits to true scores, and returns how many belong among the best.
 func checkScores(t *testing.T, hits []Hit, truth map[passageID]float64, limit int, tolerance float64) (right int) {
 	t.Helper()
-	if len(hits) != min(limit, len(truth)) || !slices.IsSortedFunc(hits, compareHits) {
+	if len(hits) != min(limit, len(truth)) || !slices.IsSortedFunc(hits, CompareHits) {
 		t.Fatalf("%d hits, or out of order, for %d matches and a limit of %d", len(hits), len(truth), limit)
 	}
 	ranked := slices.Sorted(maps.Values(truth))

@@ -20,6 +20,14 @@ type Wall [16]byte
 // A Passage is what Terms and Pack returned for it. Vector is nil until it has been embedded.
 type Passage struct{ Terms, Vector []byte }
 
+// check returns the dimension of the passage's vector, which must be dimension unless that is zero.
+func (p Passage) check(dimension int) (int, error) {
+	if err := checkTerms(p.Terms); err != nil || p.Vector == nil {
+		return dimension, err
+	}
+	return checkPacked(p.Vector, dimension)
+}
+
 // A wallID is a wall's position in Index.walls.
 type wallID uint32
 
@@ -72,11 +80,7 @@ func (x *Index) put(item int64, wall Wall, passages []Passage) (filled bool, err
 	defer x.mu.Unlock()
 	dimension := x.dimension
 	for ordinal, p := range passages {
-		err := checkTerms(p.Terms)
-		if err == nil && p.Vector != nil {
-			dimension, err = checkPacked(p.Vector, dimension)
-		}
-		if err != nil {
+		if dimension, err = p.check(dimension); err != nil {
 			return false, fmt.Errorf("index passage %d: %w", ordinal, err)
 		}
 	}

@@ -6,15 +6,10 @@ import (
 	"slices"
 )
 
-// totalWeight is shared among a query's terms. With full impacts, it still fits a score.
-const totalWeight = 1 << 22
-
 // keywords ranks a view by BM25.
 type keywords struct {
-	view     *view
-	weights  []int32 // for each of the query's terms; zero if the view lacks it
-	citation float64 // the share of the weight that is on citation terms
-	unit     float64 // the BM25 value of a score of one
+	view *view
+	weighting
 }
 
 type keywordMemory struct {
@@ -47,27 +42,12 @@ func (v *view) lookUp(terms []mention) {
 // weigh counts each term in the view, and weighs it accordingly.
 func (v *view) weigh(terms []mention) keywords {
 	v.lookUp(terms)
-	importances, total := make([]float64, len(terms)), 0.0
-	for i, m := range terms {
-		matches := 0
+	return keywords{v, weigh(terms, v.passages, func(i int) (matches int) {
 		for j := range v.parts {
 			matches += v.parts[j].postings[i].count(v.parts[j].visible)
 		}
-		if matches > 0 {
-			importances[i] = importance(m, matches, v.passages)
-			total += importances[i]
-		}
-	}
-	k := keywords{view: v, weights: make([]int32, len(terms)), unit: total * (saturation + 1) / (totalWeight * fullImpact)}
-	for i, w := range importances {
-		if w > 0 {
-			k.weights[i] = max(1, int32(w/total*totalWeight))
-			if terms[i].term.kind() == citationTerm {
-				k.citation += w / total
-			}
-		}
-	}
-	return k
+		return matches
+	})}
 }
 
 // top returns exactly the n best passages, in no order.

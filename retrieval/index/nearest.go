@@ -65,9 +65,14 @@ func (x *Index) nearest(v *view, p *probe, limit int) []candidate {
 		}
 	}
 	v.shortlist = found
-	p.scoreCoarsely(v, found)
+	for i := range found {
+		found[i].score = p.coarse(p.rows(v, found, i))
+	}
 	found, _ = v.best(found, finalists)
-	p.refine(v, found)
+	for i, c := range found {
+		row, later := p.rows(v, found, i)
+		found[i].score = p.full(c.score, row, later)
+	}
 	return found
 }
 
@@ -84,18 +89,12 @@ func (p *probe) rows(v *view, candidates []candidate, i int) (row, later []byte)
 	return p.row(v, candidates[i]), p.row(v, candidates[min(i+lookAhead, len(candidates)-1)])
 }
 
-// scoreCoarsely scores candidates by the top four bits of their components.
-func (p *probe) scoreCoarsely(v *view, candidates []candidate) {
-	for i := range candidates {
-		row, later := p.rows(v, candidates, i)
-		candidates[i].score = dotNibbles(row[:p.width/2], later, p.components)
-	}
+// coarse scores a row by the top four bits of its components.
+func (p *probe) coarse(row, later []byte) int32 {
+	return dotNibbles(row[:p.width/2], later, p.components)
 }
 
-// refine turns coarse scores into full ones.
-func (p *probe) refine(v *view, candidates []candidate) {
-	for i, c := range candidates {
-		row, later := p.rows(v, candidates, i)
-		candidates[i].score = c.score<<8 + dotBytes(row[p.width/2:], later[p.width/2:], p.components) - p.offset
-	}
+// full turns a row's coarse score into its full one.
+func (p *probe) full(coarse int32, row, later []byte) int32 {
+	return coarse<<8 + dotBytes(row[p.width/2:], later[p.width/2:], p.components) - p.offset
 }

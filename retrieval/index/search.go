@@ -69,11 +69,12 @@ func (v *view) hits(found []candidate, unit float64) []Hit {
 		id := v.id(c)
 		hits[i] = Hit{id.item, id.ordinal, float64(c.score) * unit}
 	}
-	slices.SortFunc(hits, compareHits)
+	slices.SortFunc(hits, CompareHits)
 	return hits
 }
 
-func compareHits(a, b Hit) int {
+// CompareHits puts the better hit first.
+func CompareHits(a, b Hit) int {
 	if a.Score != b.Score {
 		return cmp.Compare(b.Score, a.Score)
 	}

@@ -1,0 +1,203 @@
+package qdrant
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/qdrant/go-client/qdrant"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/retrieval/index"
+	"github.com/ringfence/ringfence/retrieval/internal/stored"
+)
+
+const (
+	// A step ends at about this many items, or this many counted terms.
+	itemsAStep = 10_000
+	termsAStep = 1_500_000
+
+	itemsATrip   = 250
+	pointsACall  = 250
+	callsAtATime = 4
+)
+
+// A change is an item that the collection may be out of date on.
+type change struct {
+	Rev, Seq, ContentRev int64
+	Wall                 uuid.UUID
+	Gone                 bool
+}
+
+func (f *feed) changes(ctx context.Context, tx pgx.Tx, at position) ([]change, error) {
+	return database.All[change](ctx, tx, `select rev, seq, content_rev, wall, unlisted or superseded or erased from items
+		where tenant = $1 and rev >= $2 and (rev, seq) > ($2, $3) order by rev, seq limit $4`, f.tenant, at.LastRev, at.LastSeq, itemsAStep)
+}
+
+// An entry is a row of qdrant_items.
+type entry struct {
+	Item       int64
+	Wall       int32
+	Rev        int64
+	Unembedded bool
+	Terms      []byte
+}
+
+// A delivery brings some changes to the collection. It writes each one whatever the entries say, since a
+// delivery that failed may have left anything between them and the change.
+type delivery struct {
+	*feed
+	tx      pgx.Tx
+	sending errgroup.Group
+	fail    context.CancelCauseFunc
+	points  []*qdrant.PointStruct
+	moved   map[*wall][]int64
+	gone    []int64
+	entries []entry
+	shifts  shifts
+}
+
+// deliver sends as many of the changes as fit a step, and then the mark, and returns how many that was.
+func (f *feed) deliver(ctx context.Context, tx pgx.Tx, changes []change, mark string) (done int, err error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	d := &delivery{feed: f, tx: tx, fail: fail, moved: map[*wall][]int64{}}
+	d.sending.SetLimit(callsAtATime)
+	for some := range slices.Chunk(changes, itemsATrip) {
+		if err = d.take(ctx, some); err != nil {
+			break
+		}
+		if done += len(some); len(d.shifts) > termsAStep {
+			break
+		}
+	}
+	// Even after an error, nothing may still be on its way when the lock is released.
+	if err = cmp.Or(d.sending.Wait(), err); err != nil {
+		return 0, cmp.Or(context.Cause(ctx), err)
+	}
+	var last []*qdrant.PointsUpdateOperation
+	if len(d.points) > 0 {
+		last = append(last, upsert(d.points))
+	}
+	for to, items := range d.moved {
+		last = append(last, move(items, to))
+	}
+	if len(d.gone) > 0 { // after the rest, so that a search under way finds one version of a document or the other
+		last = append(last, remove(d.gone))
+	}
+	d.send(ctx, append(last, setMark(mark))...)
+	err = d.record(ctx)
+	return done, cmp.Or(d.sending.Wait(), err)
+}
+
+// send updates the collection in the background. A failure ends the delivery.
+func (d *delivery) send(ctx context.Context, operations ...*qdrant.PointsUpdateOperation) {
+	d.sending.Go(func() error {
+		err := d.update(ctx, operations...)
+		if err != nil {
+			d.fail(err)
+		}
+		return err
+	})
+}
+
+func (d *delivery) take(ctx context.Context, changes []change) error {
+	seqs := make([]int64, len(changes))
+	for i, c := range changes {
+		seqs[i] = c.Seq
+	}
+	rows, err := database.All[entry](ctx, d.tx, `select e.* from unnest($2::bigint[]) u(seq),
+		lateral (select item, wall, rev, unembedded, terms from qdrant_items where feed = $1 and item = u.seq limit 1) e`, d.id, seqs)
+	if err != nil {
+		return err
+	}
+	entries := make(map[int64]entry, len(rows))
+	for _, e := range rows {
+		entries[e.Item] = e
+	}
+	var anew []change
+	for _, c := range changes {
+		old, known := entries[c.Seq]
+		switch to := d.catalogue.find(c.Wall); {
+		case c.Gone:
+			d.gone = append(d.gone, c.Seq)
+			d.replace(old, entry{})
+		case !known || old.Rev != c.ContentRev:
+			anew = append(anew, c)
+		default:
+			d.moved[to] = append(d.moved[to], c.Seq)
+			d.replace(old, entry{old.Item, to.number, old.Rev, old.Unembedded, old.Terms})
+		}
+	}
+	return d.read(ctx, anew, entries)
+}
+
+// replace notes that an item, which was counted as old, is now counted as next. Either may be the zero entry.
+func (d *delivery) replace(old, next entry) {
+	if next.Item != 0 {
+		d.entries = append(d.entries, next)
+	}
+	if old.Wall == next.Wall && slices.Equal(old.Terms, next.Terms) {
+		return
+	}
+	walls := d.catalogue.all() // not empty, since one of the two has been counted
+	d.shifts.count(old.Terms, walls[old.Wall], -1)
+	d.shifts.count(next.Terms, walls[next.Wall], +1)
+}
+
+// read sends the passages of items. An item's passages never change, but for their vectors.
+func (d *delivery) read(ctx context.Context, items []change, entries map[int64]entry) error {
+	seqs := make([]int64, len(items))
+	for i, c := range items {
+		seqs[i] = c.Seq
+	}
+	terms := tally[index.Term]{}
+	return stored.Passages(ctx, d.tx, seqs, d.model, func(i int, passages []index.Passage) error {
+		c, behind := items[i], d.catalogue.find(items[i].Wall)
+		next := entry{Item: c.Seq, Wall: behind.number, Rev: c.ContentRev}
+		clear(terms)
+		terms[everyPassage] = len(passages)
+		for ordinal, p := range passages {
+			point, err := d.point(c.Seq, ordinal, behind, p)
+			if err != nil {
+				return err
+			}
+			if d.points = append(d.points, point); len(d.points) == pointsACall {
+				d.send(ctx, upsert(d.points))
+				d.points = nil
+			}
+			for term := range index.Impacts(p.Terms) {
+				terms[term]++
+			}
+			next.Unembedded = next.Unembedded || p.Vector == nil
+		}
+		next.Terms = terms.bytes()
+		d.replace(entries[c.Seq], next)
+		return nil
+	})
+}
+
+func (d *delivery) record(ctx context.Context) error {
+	n := len(d.entries)
+	items, walls, revs, unembedded, terms := make([]int64, n), make([]int32, n), make([]int64, n), make([]bool, n), make([][]byte, n)
+	for i, e := range d.entries {
+		items[i], walls[i], revs[i], unembedded[i], terms[i] = e.Item, e.Wall, e.Rev, e.Unembedded, append([]byte{}, e.Terms...)
+	}
+	var batch pgx.Batch
+	batch.Queue(`delete from qdrant_items where feed = $1 and item = any($2)`, d.id, slices.Concat(d.gone, items))
+	batch.Queue(`insert into qdrant_items select $1, * from unnest($2::bigint[], $3::integer[], $4::bigint[], $5::boolean[], $6::bytea[])`,
+		d.id, items, walls, revs, unembedded, terms)
+	if err := d.tx.SendBatch(ctx, &batch).Close(); err != nil {
+		return err
+	}
+	return d.shifts.store(ctx, d.tx, d.id)
+}
+
+// Unsettled is a condition on a row of items, in which $1 is the tenant and $3 a model or "". It holds for each item
+// that may have a passage without a vector from that model, and for few others, and it reads no passage.
+const Unsettled = `(rev > coalesce((select max(applied) from qdrant_feeds where tenant = $1 and state = 'serving' and $3 in (model, '')
+		and exists (select from qdrant_walls where feed = qdrant_feeds.id)), -1)
+	or seq in (select item from qdrant_items join qdrant_feeds on id = feed where tenant = $1 and unembedded and model = $3 and $3 <> ''))`
