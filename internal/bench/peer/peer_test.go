@@ -48,9 +48,9 @@ func TestAViewTakesTheShorterList(t *testing.T) {
 	}
 }
 
-func TestWordsAreStemsWithoutStopWords(t *testing.T) {
-	lease, _ := queryWords("lease")
-	if stems, counts := queryWords("the leases of a lease"); !slices.Equal(stems, lease) || !slices.Equal(counts, []float32{2}) {
-		t.Errorf("got %v and %v, want %v twice", stems, counts, lease)
+func TestAQueryMeetsAPassageOnItsStems(t *testing.T) {
+	asked, _ := queryWords("the leases of a lease")
+	if held, _ := passageWords("A lease was forfeited."); len(asked) != 1 || !slices.Contains(held, asked[0]) {
+		t.Errorf("asked for %v in %v", asked, held)
 	}
 }

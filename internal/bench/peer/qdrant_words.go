@@ -1,34 +1,37 @@
 package peer
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/ringfence/ringfence/retrieval/index"
 )
 
-// queryWords returns a text's stems and their counts, without stop words. They come from Ringfence's
-// analyser, so that both sides read the same postings, but without the terms that it adds for citations.
-func queryWords(text string) (stems []uint32, counts []float32) {
-	// Each is a six-byte hash, whose two lowest bits are zero for a stem, and a count.
-	for mention := range slices.Chunk(index.Terms("", text), 7) {
-		if stem := binary.LittleEndian.Uint32(mention[2:]); mention[0]&3 == 0 && !slices.Contains(stems, stem) {
-			stems, counts = append(stems, stem), append(counts, float32(mention[6]))
-		}
-	}
-	return stems, counts
+// sparse is a vector of words. It takes Ringfence's terms and its share of BM25 for a passage, so that both
+// sides read the same postings. Qdrant supplies each term's rarity.
+type sparse struct {
+	terms   []uint32
+	weights []float32
 }
 
-// passageWords gives each stem the part of BM25 that depends on the passage. Qdrant supplies the rest.
-func passageWords(text string) (stems []uint32, weights []float32) {
-	const k1, b, usualLength = 0.9, 0.4, 100
-	stems, weights = queryWords(text)
-	var length float32
-	for _, count := range weights {
-		length += count
+// add keeps the first of two terms that have the same short hash, since Qdrant refuses a repeat.
+func (w *sparse) add(term index.Term, weight float32) {
+	if short := uint32(term); !slices.Contains(w.terms, short) {
+		w.terms, w.weights = append(w.terms, short), append(w.weights, weight)
 	}
-	for i, count := range weights {
-		weights[i] = count / (count + k1*(1-b+b*length/usualLength))
+}
+
+func queryWords(text string) ([]uint32, []float32) {
+	var w sparse
+	for _, term := range index.ReadKeywords(text).Terms() {
+		w.add(term, 1)
 	}
-	return stems, weights
+	return w.terms, w.weights
+}
+
+func passageWords(text string) ([]uint32, []float32) {
+	var w sparse
+	for term, impact := range index.Impacts(index.Terms("", text)) {
+		w.add(term, float32(impact))
+	}
+	return w.terms, w.weights
 }
