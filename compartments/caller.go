@@ -33,6 +33,7 @@ type Caller struct {
 	expires    time.Time // zero for never
 	renewed    bool
 	withModel  bool
+	replayer   bool // it is a restore, and no person
 	head       Head
 	view       *view
 	once       *once
@@ -171,7 +172,7 @@ func (c *Caller) try(ctx context.Context, hold int64, refresh bool, op func() er
 			return err
 		}
 	}
-	if !c.view.Person.Active {
+	if !c.view.Person.Active && !c.replayer {
 		return errInactive()
 	}
 	return op()

@@ -54,13 +54,16 @@ func (e *Editor) PutCompartment(ctx context.Context, id string, f CompartmentFie
 	if existed && e.opensToCaller(old, next) {
 		return next, refusal.Denied("this would give you a clearance that you lack; ask another admin").In(id)
 	}
+	e.storeCompartment(next)
+	return next, e.involveAfter(ctx, old, next)
+}
+
+func (e *Editor) storeCompartment(c Compartment) {
 	e.Queue(`insert into compartments (tenant, `+compartmentColumns+`) values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		on conflict (tenant, id) do update set name = $3, sensitivity = $4, open = $5, managers = $6, client = $7, dispute = $8, side = $9`,
-		c.tenant.id, id, f.Name, f.Sensitivity, f.Open, f.Managers, f.Client, f.Dispute, f.Side)
-	unnamed := next
-	unnamed.Name = ""
-	e.Record(audit.Event{Action: CompartmentPut, Compartment: id, Detail: unnamed})
-	return next, e.involveAfter(ctx, old, next)
+		e.caller.tenant.id, c.ID, c.Name, c.Sensitivity, c.Open, c.Managers, c.Client, c.Dispute, c.Side)
+	c.Name = ""
+	e.Record(audit.Event{Action: CompartmentPut, Compartment: c.ID, Detail: c})
 }
 
 func errScreened(id string) error {

@@ -24,9 +24,13 @@ func (e *Editor) PutKey(id string, f KeyFields) (Key, error) {
 	if err := refusal.First(e.caller.Require(Admin), checkID("id", id), refusal.Text("name", f.Name, MaxName)); err != nil {
 		return Key{}, err
 	}
-	e.Queue(`insert into keys values ($1, $2, $3) on conflict (tenant, id) do update set name = $3`, e.caller.tenant.id, id, f.Name)
-	e.Record(audit.Event{Action: KeyPut, Detail: Key{ID: id}})
+	e.storeKey(Key{id, f.Name})
 	return Key{id, f.Name}, nil
+}
+
+func (e *Editor) storeKey(k Key) {
+	e.Queue(`insert into keys values ($1, $2, $3) on conflict (tenant, id) do update set name = $3`, e.caller.tenant.id, k.ID, k.Name)
+	e.Record(audit.Event{Action: KeyPut, Detail: Key{ID: k.ID}})
 }
 
 func (c *Caller) oversees() error { return c.Require(Admin, Reviewer) }

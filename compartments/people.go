@@ -100,9 +100,13 @@ func (e *Editor) PutPerson(ctx context.Context, id string, f PersonFields) (Pers
 		}
 	}
 	s.Person = p
-	e.Queue(putPersonSQL, p.row(c.tenant.id)...)
-	e.Record(audit.Event{Action: PersonPut, Detail: p.unnamed()})
+	e.storePerson(p)
 	return p, nil
+}
+
+func (e *Editor) storePerson(p Person) {
+	e.Queue(putPersonSQL, p.row(e.caller.tenant.id)...)
+	e.Record(audit.Event{Action: PersonPut, Detail: p.unnamed()})
 }
 
 // seesPeople admits those who keep or review walls.

@@ -130,10 +130,15 @@ func (e *Editor) PutTie(ctx context.Context, kind TieKind, target string, m Memb
 		}
 	}
 	s.Ties[Link{kind, target}] = tie
+	e.storeTie(kind, tie)
+	return tie, e.retied(s, kind, ".put", tie)
+}
+
+func (e *Editor) storeTie(kind TieKind, t Tie) {
 	e.Queue(`insert into ties (tenant, kind, `+tieColumns+`) values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
 		on conflict (tenant, kind, target, person) do update set valid_from = $5, valid_until = $6, reason = $7, decided_by = $8, decided_at = $9`,
-		e.caller.tenant.id, string(kind), target, m.Person, m.ValidFrom, m.ValidUntil, m.Reason, tie.DecidedBy, tie.DecidedAt)
-	return tie, e.retied(s, kind, ".put", tie)
+		e.caller.tenant.id, string(kind), t.Target, t.Person, t.ValidFrom, t.ValidUntil, t.Reason, t.DecidedBy, t.DecidedAt)
+	e.Record(audit.Event{Action: string(kind) + ".put", Compartment: compartmentOf(kind, t.Target), Detail: t})
 }
 
 // DeleteTie removes a holder, clearance, screen or waiver. It is not an error if there is none.
@@ -143,13 +148,17 @@ func (e *Editor) DeleteTie(ctx context.Context, kind TieKind, target, person, re
 		return err
 	}
 	delete(s.Ties, Link{kind, target})
+	return e.retied(s, kind, ".delete", e.dropTie(kind, target, person, reason))
+}
+
+func (e *Editor) dropTie(kind TieKind, target, person, reason string) Tie {
 	e.Queue(`delete from ties where tenant = $1 and kind = $2 and target = $3 and person = $4`, e.caller.tenant.id, string(kind), target, person)
-	return e.retied(s, kind, ".delete",
-		Tie{Target: target, Member: Member{person, Terms{Reason: reason}}, DecidedBy: e.caller.person, DecidedAt: e.now})
+	t := Tie{Target: target, Member: Member{person, Terms{Reason: reason}}, DecidedBy: e.caller.person, DecidedAt: e.now}
+	e.Record(audit.Event{Action: string(kind) + ".delete", Compartment: compartmentOf(kind, target), Detail: t})
+	return t
 }
 
 func (e *Editor) retied(s *Standing, kind TieKind, verb string, tie Tie) error {
-	e.Record(audit.Event{Action: string(kind) + verb, Compartment: compartmentOf(kind, tie.Target), Detail: tie})
 	if kind == Holder {
 		return nil
 	}

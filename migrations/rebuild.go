@@ -87,11 +87,11 @@ func dropUnfinished(ctx context.Context, tx pgx.Tx) error {
 	return err
 }
 
-// objects lists what the current schema holds, apart from extensions.
+// objects lists what the current schema holds, apart from extensions and what is part of something else.
 func objects(ctx context.Context, q database.Querier) ([]struct{ Type, Identity string }, error) {
 	return database.All[struct{ Type, Identity string }](ctx, q, `select o.type, o.identity
 		from pg_depend d, pg_identify_object(d.classid, d.objid, 0) o
 		where d.refclassid = 'pg_namespace'::regclass and d.refobjid = (select oid from pg_namespace where nspname = current_schema())
 		and d.classid in ('pg_class'::regclass, 'pg_proc'::regclass, 'pg_type'::regclass)
-		and not exists (select from pg_depend e where e.classid = d.classid and e.objid = d.objid and e.deptype = 'e')`)
+		and not exists (select from pg_depend e where e.classid = d.classid and e.objid = d.objid and e.deptype in ('e', 'i'))`)
 }

@@ -152,15 +152,19 @@ func (l *Library) Share(ctx context.Context, c *compartments.Caller, id string, 
 		}
 		r.Shared = *s.Shared
 		shared = r.view(c)
-		tx.Queue(`update conversations set shared = $2 where id = $1`, r.ID, r.Shared)
-		tx.Record(audit.Event{Detail: shared})
-		first, err := database.Column[int64](ctx, tx, `select seq from items where id = $1`, r.First)
-		if err == nil {
-			_, err = l.walls.Recompute(ctx, tx, c.Tenant(), first)
-		}
-		return err
+		return l.storeSharing(ctx, tx, c, r)
 	})
 	return shared, err
+}
+
+func (l *Library) storeSharing(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, r conversationRow) error {
+	tx.Queue(`update conversations set shared = $2 where id = $1`, r.ID, r.Shared)
+	tx.Record(audit.Event{Action: "conversation.share", Detail: r.view(c)})
+	first, err := database.Column[int64](ctx, tx, `select seq from items where id = $1`, r.First)
+	if err == nil {
+		_, err = l.walls.Recompute(ctx, tx, c.Tenant(), first)
+	}
+	return err
 }
 
 // Conversations lists the caller's own conversations and those of which they can read a turn, newest first.

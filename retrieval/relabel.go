@@ -176,7 +176,11 @@ func (l *Library) withdraw(ctx context.Context, tx *compartments.Tx, c *compartm
 	if !r.isBy(c) && !l.administers(c, r) {
 		return nil, refusal.Denied("only its author or an admin may withdraw an item").About(r.ID)
 	}
-	return l.alter(ctx, tx, c, r, audit.Event{Detail: w}, `unlisted = unlisted or $3, withdrawn = withdrawn or not $3`, w.KeepDerived)
+	return l.markWithdrawn(ctx, tx, c, r, w)
+}
+
+func (l *Library) markWithdrawn(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, r record, w Withdrawal) ([]lineage.Change, error) {
+	return l.alter(ctx, tx, c, r, audit.Event{Action: "item.withdraw", Detail: w}, `unlisted = unlisted or $3, withdrawn = withdrawn or not $3`, w.KeepDerived)
 }
 
 // Restore undoes a withdrawal.
@@ -199,6 +203,10 @@ func (l *Library) restore(ctx context.Context, tx *compartments.Tx, c *compartme
 	if !l.administers(c, r) {
 		return r, nil, refusal.Denied("only an admin may restore an item").About(r.ID)
 	}
-	changes, err := l.alter(ctx, tx, c, r, audit.Event{}, `withdrawn = false, unlisted = false, content_rev = h.rev`)
+	changes, err := l.markRestored(ctx, tx, c, r)
 	return r, changes, err
+}
+
+func (l *Library) markRestored(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, r record) ([]lineage.Change, error) {
+	return l.alter(ctx, tx, c, r, audit.Event{Action: "item.restore"}, `withdrawn = false, unlisted = false, content_rev = h.rev`)
 }

@@ -21,6 +21,7 @@ type commands struct {
 	Walls   wallsCommands  `cmd:"" help:"Import and export lists of people, matters, clearances and screens."`
 	Reindex reindexCommand `cmd:"" help:"Rebuild the index in Qdrant, or move between it and the built-in one. Works while serve runs."`
 	credentialCommands
+	backupCommands
 	Keys keysCommands `cmd:"" help:"List, rotate and retire the keys that sign tokens, receipts and checkpoints."`
 	loaderCommands
 	Ask askCommand `cmd:"" help:"Ask a running server a question, and store the answer."`

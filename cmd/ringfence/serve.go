@@ -114,9 +114,10 @@ func (c *serveCommand) serve(ctx context.Context, ready func(ctx context.Context
 			Handler: c.withPages(api.New(api.Services{Pool: s.pool, Directory: s.directory, Library: library, Reviews: reviews,
 				Model: c.writer, OpenWebUISecret: c.OpenWebuiSecret, Log: log, Ready: front.Ready(), Stopping: front.Stopping(),
 				Limits: quota.Limits{Rate: int(c.RateLimit), Concurrent: int(c.ConcurrencyLimit)}})),
-			Load:    func(ctx context.Context) error { return c.load(ctx, library) },
-			Workers: []func(context.Context){library.Run, func(ctx context.Context) { reviews.Run(ctx, log) }},
-			Then:    func(ctx context.Context) error { return ready(ctx, s, front.URL) },
+			Load: func(ctx context.Context) error { return c.load(ctx, library) },
+			Workers: []func(context.Context){library.Run, func(ctx context.Context) { reviews.Run(ctx, log) },
+				func(ctx context.Context) { s.directory.Run(ctx, log) }},
+			Then: func(ctx context.Context) error { return ready(ctx, s, front.URL) },
 		})
 	})
 }

@@ -110,7 +110,7 @@ func (l *Ledger) Judge(ctx context.Context, c *compartments.Caller, r Request, g
 		}
 		if j.Decision == warrant.Allow && j.Confirms != uuid.Nil {
 			// If a racing act has used it, this collides, and the attempt starts again and is refused.
-			tx.Queue(`insert into act_steps values ($1, 'used', $2)`, j.Confirms, Step{By: j.Holder, At: j.At, Act: j.ID})
+			spend(tx, used{j.Confirms, Step{By: j.Holder, At: j.At, Act: j.ID}})
 		}
 		tx.Queue(`insert into acts values ($1, $2, $3, $4, coalesce($5::text[], '{}'), coalesce($6::text[], '{}'), $7)`,
 			j.ID, c.Tenant(), j.Holder, j.At, evidence.Compartments, j.Confirmers, j)
@@ -124,6 +124,10 @@ func (l *Ledger) Judge(ctx context.Context, c *compartments.Caller, r Request, g
 		return err
 	})
 	return act, err
+}
+
+func spend(tx *compartments.Tx, u used) {
+	tx.Queue(`insert into act_steps values ($1, 'used', $2)`, u.Act, u.Step)
 }
 
 func signed(c *compartments.Caller, a Act) (Act, error) {

@@ -122,7 +122,7 @@ func (l *Ledger) Issue(ctx context.Context, c *compartments.Caller, n NewGrant) 
 				return refusal.New(refusal.Conflict, "already_superseded", "has been superseded by %s; amend that one", old.SupersededBy).At("supersedes")
 			}
 			issued.Supersedes = old.ID
-			end(tx, c, old, issued.IssuedAt)
+			end(tx, ending{old.ID, c.ID(), issued.IssuedAt})
 		}
 		tx.Queue(`insert into grants values ($1, $2, $3, $4, $5, nullif($6::uuid, $7), $8)`,
 			issued.ID, c.Tenant(), n.Holder, c.ID(), issued.IssuedAt, issued.Supersedes, uuid.Nil, n.Warrant)
@@ -147,16 +147,20 @@ func (l *Ledger) Revoke(ctx context.Context, c *compartments.Caller, id string) 
 		}
 		g, err := find(ctx, tx, c, id, nil)
 		if err == nil && g.RevokedAt == nil {
-			end(tx, c, g, database.Now())
-			tx.Record(audit.Event{Detail: map[string]any{"id": g.ID}})
+			revoke(tx, ending{g.ID, c.ID(), database.Now()})
 		}
 		return err
 	})
 }
 
-func end(tx *compartments.Tx, c *compartments.Caller, g Grant, at time.Time) {
-	tx.Queue(`insert into grant_endings values ($1, $2, $3) on conflict do nothing`, g.ID, c.ID(), at)
-	tx.Queue(`delete from live_grants where grant_id = $1`, g.ID)
+func revoke(tx *compartments.Tx, e ending) {
+	end(tx, e)
+	tx.Record(audit.Event{Action: "grant.revoke", Detail: map[string]any{"id": e.Grant}})
+}
+
+func end(tx *compartments.Tx, e ending) {
+	tx.Queue(`insert into grant_endings values ($1, $2, $3) on conflict do nothing`, e.Grant, e.By, e.At)
+	tx.Queue(`delete from live_grants where grant_id = $1`, e.Grant)
 	tx.MovedWalls()
 }
 

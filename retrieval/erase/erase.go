@@ -123,10 +123,9 @@ func (e *Eraser) plan(ctx context.Context, q database.Querier, c *compartments.C
 	if err != nil {
 		return nil, err
 	}
-	if p.nodes, err = lineage.Reach(ctx, q, c.Tenant(), roots); err != nil {
+	if p.nodes, err = unerased(ctx, q, c, roots); err != nil {
 		return nil, err
 	}
-	p.nodes = slices.DeleteFunc(p.nodes, func(n lineage.Node) bool { return n.Erased })
 	for _, n := range p.nodes {
 		if _, root := slices.BinarySearch(roots, n.Seq); n.Kind == lineage.Document || (root && r.Compartment == "") {
 			p.Selected = append(p.Selected, n.Seq)
@@ -135,6 +134,12 @@ func (e *Eraser) plan(ctx context.Context, q database.Querier, c *compartments.C
 		}
 	}
 	return p, nil
+}
+
+// unerased returns what is left of roots and of everything derived from them, sources first.
+func unerased(ctx context.Context, q database.Querier, c *compartments.Caller, roots []int64) ([]lineage.Node, error) {
+	nodes, err := lineage.Reach(ctx, q, c.Tenant(), roots)
+	return slices.DeleteFunc(nodes, func(n lineage.Node) bool { return n.Erased }), err
 }
 
 // assess gives the receipt that a plan would have, with the holds in its way.
@@ -151,7 +156,7 @@ func (e *Eraser) destroy(ctx context.Context, tx *compartments.Tx, c *compartmen
 	if err != nil {
 		return err
 	}
-	event := audit.Event{Compartment: string(p.Compartment), Detail: p.Summary}
+	event := audit.Event{Action: Erased, Compartment: string(p.Compartment), Detail: p.Summary}
 	seqs := make([]int64, len(changes))
 	for i, change := range changes {
 		seqs[i], event.Items, event.Walls = change.Seq, append(event.Items, change.ID), append(event.Walls, change.To.ID)

@@ -124,13 +124,17 @@ func (e *Eraser) PutHold(ctx context.Context, c *compartments.Caller, id string,
 		if len(old) > 0 && !old[0].visible {
 			return refusal.New(refusal.Forbidden, "screened", "belongs to a hold on something that you are screened from; choose another").At("id")
 		}
-		tx.Queue(`insert into holds (tenant, `+holdColumns+`) values ($1, $2, $3, $4, $5, $6, $7)
-			on conflict (tenant, id) do update set items = $3, compartments = $4, reason = $5, decided_by = $6, decided_at = $7`,
-			c.Tenant(), id, hold.Items, hold.Compartments, hold.Reason, hold.DecidedBy, hold.DecidedAt)
-		tx.Record(audit.Event{Items: hold.Items, Detail: hold})
+		place(tx, c, hold)
 		return nil
 	})
 	return hold, err
+}
+
+func place(tx *compartments.Tx, c *compartments.Caller, hold Hold) {
+	tx.Queue(`insert into holds (tenant, `+holdColumns+`) values ($1, $2, $3, $4, $5, $6, $7)
+		on conflict (tenant, id) do update set items = $3, compartments = $4, reason = $5, decided_by = $6, decided_at = $7`,
+		c.Tenant(), hold.ID, hold.Items, hold.Compartments, hold.Reason, hold.DecidedBy, hold.DecidedAt)
+	tx.Record(audit.Event{Action: HoldPut, Items: hold.Items, Detail: hold})
 }
 
 func (f HoldFields) check(c *compartments.Caller, id string) error {
@@ -173,11 +177,15 @@ func (e *Eraser) DeleteHold(ctx context.Context, c *compartments.Caller, id, rea
 		if err != nil {
 			return err
 		}
-		hold.Reason, hold.DecidedBy, hold.DecidedAt = reason, c.ID(), database.Now()
-		tx.Queue(`delete from holds where tenant = $1 and id = $2`, c.Tenant(), id)
-		tx.Record(audit.Event{Items: hold.Items, Detail: hold})
+		release(tx, c, hold, reason)
 		return nil
 	})
+}
+
+func release(tx *compartments.Tx, c *compartments.Caller, hold Hold, reason string) {
+	hold.Reason, hold.DecidedBy, hold.DecidedAt = reason, c.ID(), database.Now()
+	tx.Queue(`delete from holds where tenant = $1 and id = $2`, c.Tenant(), hold.ID)
+	tx.Record(audit.Event{Action: HoldDelete, Items: hold.Items, Detail: hold})
 }
 
 // Hold returns one hold.

@@ -41,7 +41,7 @@ func (r *Registry) rules(ctx context.Context, c *compartments.Caller) (*rules, e
 	if cached, ok := r.cached.Load(c.Tenant()); ok && cached.(*rules).epoch == c.Head().Epoch {
 		return cached.(*rules), nil
 	}
-	policy, err := version(ctx, r.pool, c, nil)
+	policy, err := version(ctx, r.pool, c.Tenant(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +66,14 @@ type Version struct {
 }
 
 // version returns the latest policy unless one is named.
-func version(ctx context.Context, q database.Querier, c *compartments.Caller, wanted *int) (Version, error) {
+func version(ctx context.Context, q database.Querier, tenant int32, wanted *int) (Version, error) {
 	found, err := database.All[struct {
 		Version int32
 		SetBy   string
 		SetAt   *time.Time
 		Body    use.Policy
 	}](ctx, q, `select version, set_by, set_at, policy from policies where tenant = $1 and version = coalesce($2::bigint, version)
-		order by version desc limit 1`, c.Tenant(), wanted)
+		order by version desc limit 1`, tenant, wanted)
 	switch {
 	case err != nil:
 		return Version{}, err
@@ -91,7 +91,7 @@ func (r *Registry) Policy(ctx context.Context, c *compartments.Caller, wanted *i
 		if err := c.Require(compartments.Admin, compartments.Reviewer); err != nil {
 			return err
 		}
-		v, err = version(ctx, r.pool, c, wanted)
+		v, err = version(ctx, r.pool, c.Tenant(), wanted)
 		return err
 	})
 	return v, err
@@ -103,17 +103,21 @@ func (r *Registry) PutPolicy(ctx context.Context, c *compartments.Caller, p use.
 		if err := refusal.First(c.Require(compartments.Admin), refusal.Check("", p)); err != nil {
 			return err
 		}
-		v, err = version(ctx, tx, c, nil)
+		v, err = version(ctx, tx, c.Tenant(), nil)
 		if _, replay := tx.Earlier(); err != nil || replay {
 			return err
 		}
 		v = Version{v.Version + 1, c.ID(), new(database.Now()), p.WithDefaults()}
-		tx.Queue(`insert into policies values ($1, $2, $3, $4, $5)`, c.Tenant(), v.Version, v.SetBy, v.SetAt, v.Policy)
-		tx.Record(audit.Event{Detail: v})
-		tx.MovedWalls()
+		storePolicy(tx, c, v)
 		return nil
 	})
 	return v, err
+}
+
+func storePolicy(tx *compartments.Tx, c *compartments.Caller, v Version) {
+	tx.Queue(`insert into policies values ($1, $2, $3, $4, $5)`, c.Tenant(), v.Version, v.SetBy, v.SetAt, v.Policy)
+	tx.Record(audit.Event{Action: "policy.put", Detail: v})
+	tx.MovedWalls()
 }
 
 // Origin is a source that claims can come from.
@@ -150,12 +154,16 @@ func (r *Registry) PutOrigin(ctx context.Context, c *compartments.Caller, o Orig
 		if err := refusal.First(c.Require(compartments.Admin), refusal.Check("", o)); err != nil {
 			return err
 		}
-		tx.Queue(`insert into origins values ($1, $2, coalesce($3::text[], '{}'), coalesce($4::text[], '{}')) on conflict (tenant, id)
-			do update set writers = excluded.writers, authoritative_for = excluded.authoritative_for`, c.Tenant(), o.ID, o.Writers, o.AuthoritativeFor)
-		tx.Record(audit.Event{Detail: o})
-		tx.MovedWalls()
+		storeOrigin(tx, c, o)
 		return nil
 	})
+}
+
+func storeOrigin(tx *compartments.Tx, c *compartments.Caller, o Origin) {
+	tx.Queue(`insert into origins values ($1, $2, coalesce($3::text[], '{}'), coalesce($4::text[], '{}')) on conflict (tenant, id)
+		do update set writers = excluded.writers, authoritative_for = excluded.authoritative_for`, c.Tenant(), o.ID, o.Writers, o.AuthoritativeFor)
+	tx.Record(audit.Event{Action: "origin.put", Detail: o})
+	tx.MovedWalls()
 }
 
 // Origins lists origins by id: all of them for an admin or reviewer, and for anyone else those that they write as.
