@@ -52,6 +52,7 @@ func TestAnEncryptedBackupOfARunningServerRestores(t *testing.T) {
 	apitest.Equal(t, "encrypted, and private", []any{bytes.HasPrefix(file, []byte(ageMagic)), info.Mode()}, "[true -rw-------]")
 
 	run("--without-replay", restored, "restore", at("backup"), "--identity", at("key"))
+	run("is not encrypted", restored, "restore", at("key"), "--without-replay", "--passphrase", "p")
 	run("is encrypted", restored, "restore", at("backup"), "--without-replay")
 	run("", restored, "restore", at("backup"), "--identity", at("key"), "--replay", at("list"))
 	err = storageFlags{Data: restored}.useExisting(t.Context(), func(s *storage) error {

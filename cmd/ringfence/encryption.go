@@ -58,10 +58,13 @@ type decryptFlags struct {
 	Passphrase string               `placeholder:"SECRET" help:"The passphrase for files that were encrypted with one."`
 }
 
-// decrypt returns a file's plain bytes, whether or not it is encrypted.
+// decrypt returns a file's plain bytes, whether or not it is encrypted. With a passphrase, it must be.
 func (f decryptFlags) decrypt(what string, file io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(file)
 	if start, _ := buffered.Peek(len(ageMagic)); string(start) != ageMagic {
+		if f.Passphrase != "" { // or a forgery could stand in for a file that the passphrase vouches for
+			return nil, fmt.Errorf("%s is not encrypted, though a passphrase was given; if that is as it should be, give none", what)
+		}
 		return buffered, nil
 	}
 	var identities []age.Identity
