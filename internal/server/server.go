@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ringfence/ringfence/internal/monitor"
+	"github.com/ringfence/ringfence/internal/outside"
 )
 
 // Config says where to listen, and how to stop. An address with no host is on loopback.
@@ -25,6 +26,21 @@ type Config struct {
 	MetricsListen, MetricsToken string
 	// Delay is how long to go on taking requests after being told to stop, and Drain how long they then have to finish.
 	Delay, Drain time.Duration
+}
+
+func (c Config) check() error {
+	switch {
+	case (c.CertFile == "") != (c.KeyFile == ""):
+		return errors.New("--tls-cert and --tls-key must be given together")
+	case exposed(c.MetricsListen) && c.MetricsToken == "":
+		return errors.New("metrics show activity behind walls: give --metrics-token, or keep --metrics-listen on loopback")
+	}
+	return nil
+}
+
+func exposed(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host != "" && outside.Remote("http://"+address)
 }
 
 // Server holds its ports from Listen until Close.
@@ -48,7 +64,7 @@ func Listen(c Config, m *monitor.Monitor) (_ *Server, err error) {
 			s.Close()
 		}
 	}()
-	if err := s.loadTLS(); err != nil {
+	if err := cmp.Or(c.check(), s.loadTLS()); err != nil {
 		return nil, err
 	}
 	if s.main, s.URL, err = s.listen("--listen", c.Listen); err != nil {
@@ -59,12 +75,9 @@ func Listen(c Config, m *monitor.Monitor) (_ *Server, err error) {
 		if s.metrics, url, err = s.listen("--metrics-listen", c.MetricsListen); err != nil {
 			return nil, err
 		}
-		if !onLoopback(s.metrics) && c.MetricsToken == "" {
-			return nil, errors.New("metrics show activity behind walls: give --metrics-token, or keep --metrics-listen on loopback")
-		}
 		m.Log.Info("serving metrics", "url", url+"/metrics")
 	}
-	if s.tls == nil && !onLoopback(s.main) {
+	if s.tls == nil && exposed(c.Listen) {
 		m.Log.Warn("listening beyond this machine without TLS: give --tls-cert and --tls-key, unless a proxy in front provides it")
 	}
 	m.Gauge("ready", "1 once the model and indexes are loaded, until told to stop.", func() float64 {
@@ -77,11 +90,8 @@ func Listen(c Config, m *monitor.Monitor) (_ *Server, err error) {
 }
 
 func (s *Server) loadTLS() error {
-	switch c := s.config; {
-	case c.CertFile == "" && c.KeyFile == "":
+	if s.config.CertFile == "" {
 		return nil
-	case c.CertFile == "" || c.KeyFile == "":
-		return errors.New("--tls-cert and --tls-key must be given together")
 	}
 	cert, err := loadCertificate(s.config.CertFile, s.config.KeyFile, s.monitor.Log)
 	if err != nil {
@@ -107,8 +117,6 @@ func (s *Server) listen(flag, address string) (_ net.Listener, url string, _ err
 	}
 	return listener, "http://" + listener.Addr().String(), nil
 }
-
-func onLoopback(l net.Listener) bool { return l.Addr().(*net.TCPAddr).IP.IsLoopback() }
 
 func closed(c <-chan struct{}) bool {
 	select {

@@ -142,3 +142,14 @@ func TestMetricsNeedTheirOwnPortAndToken(t *testing.T) {
 	stop()
 	must(t, <-done)
 }
+
+// check reads the flags and opens nothing.
+func TestMetricsOffLoopbackNeedAToken(t *testing.T) {
+	for address, allowed := range map[string]bool{"": true, ":9420": true, "localhost:9420": true, "[::1]:9420": true,
+		"0.0.0.0:9420": false, "[::]:9420": false, "metrics.invalid:9420": false} {
+		if err := (Config{MetricsListen: address}).check(); (err == nil) != allowed {
+			t.Errorf("%q: %v", address, err)
+		}
+		must(t, Config{MetricsListen: address, MetricsToken: "secret"}.check())
+	}
+}

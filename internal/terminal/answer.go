@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -67,7 +68,7 @@ func (a *Answer) Event(event string, data []byte) error {
 		out = a.escape + "\n\n"
 		for _, c := range e.Citations {
 			if i := slices.IndexFunc(e.Sources, func(s source) bool { return s.ID == c.ItemID }); i >= 0 {
-				out += Wrap(fmt.Sprintf("[%d] ", c.Number), e.Sources[i].Title+" ("+c.ItemID+")")
+				out += Wrap(fmt.Sprintf("[%d] ", c.Number), cmp.Or(e.Sources[i].Title, "Untitled")+" ("+c.ItemID+")")
 			}
 		}
 		out += "Stored as turn " + Line(e.ID) + "\nin conversation " + Line(e.ConversationID) + "\n"
