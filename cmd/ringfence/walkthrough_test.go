@@ -27,7 +27,7 @@ func TestFirstSteps(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	for name, steps := range map[string]func(newcomer){"walkthrough": newcomer.walkthrough, "demo": newcomer.demo, "reviewer": newcomer.reviewer} {
+	for name, steps := range map[string]func(newcomer){"walkthrough": newcomer.walkthrough, "readme": newcomer.readme, "demo": newcomer.demo, "reviewer": newcomer.reviewer} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			steps(newcomer{t, bin, t.TempDir()})
@@ -74,15 +74,49 @@ func holdPort(t *testing.T) net.Listener {
 	return listener
 }
 
-func (n newcomer) walkthrough() {
-	page, err := os.ReadFile("../../docs/walkthrough.md")
-	if err != nil {
-		n.Fatal(err)
-	}
+const root = "../.."
+
+func readPage(t *testing.T, name string) string {
+	page, err := os.ReadFile(filepath.Join(root, name))
+	check(t, err)
+	return string(page)
+}
+
+// codeBlocks joins a page's blocks by language.
+func codeBlocks(page string) map[string]string {
 	blocks := map[string]string{}
-	for _, block := range regexp.MustCompile("(?ms)^```(sh|json)\n(.*?)^```$").FindAllStringSubmatch(string(page), -1) {
+	for _, block := range regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
 		blocks[block[1]] += block[2]
 	}
+	return blocks
+}
+
+// readme runs each line where a reader would, at the top of the source, with its data and port moved elsewhere.
+func (n newcomer) readme() {
+	source, err := filepath.Abs(root)
+	check(n.T, err)
+	played := false
+	for line := range strings.Lines(codeBlocks(readPage(n.T, "README.md"))["sh"]) {
+		command, _, _ := strings.Cut(line, " #")
+		script := "export RINGFENCE_DATA=$PWD/data RINGFENCE_LISTEN=127.0.0.1:0 GOBIN=$PWD; cd '" + source + "'; "
+		switch words := strings.Fields(command); {
+		case len(words) == 0:
+		case strings.HasPrefix(command, "go test "): // this is one of those tests, so it only looks for the packages
+			n.output(script + strings.Replace(command, "go test", "go list -find", 1))
+		case slices.Contains(words, "demo"):
+			n.playDemo(script+"exec "+command, n.findsAdvice)
+			played = true
+		default:
+			n.output(script + command)
+		}
+	}
+	if !played {
+		n.Error("the README does not start the demo")
+	}
+}
+
+func (n newcomer) walkthrough() {
+	blocks := codeBlocks(readPage(n.T, "docs/walkthrough.md"))
 	port := holdPort(n.T)
 	script := strings.ReplaceAll(blocks["sh"], defaultAddress, port.Addr().String())
 	_ = port.Close()
@@ -92,8 +126,11 @@ func (n newcomer) walkthrough() {
 }
 
 // playDemo runs the demo until it has printed its curl command, calls then with that, and stops it.
-func (n newcomer) playDemo(then func(curl string)) (scenes string) {
-	cmd := n.shell("exec ringfence demo --listen 127.0.0.1:0")
+func (n newcomer) playDemo(script string, then func(curl string)) (scenes string) {
+	cmd := n.shell(script)
+	// As at a terminal, Ctrl-C goes to the whole group: "go run" does not pass it on.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		n.Fatal(err)
@@ -111,23 +148,25 @@ func (n newcomer) playDemo(then func(curl string)) (scenes string) {
 		n.Fatalf("the demo did not finish:\n%s", printed)
 	}
 	then(curl)
-	if err := cmd.Process.Signal(os.Interrupt); err != nil {
+	if err := cmd.Cancel(); err != nil {
 		n.Fatal(err)
 	}
-	if err := cmd.Wait(); err != nil {
+	if err := cmd.Wait(); err != nil && !strings.Contains(script, "go run") { // which counts any interruption as failure
 		n.Errorf("after Ctrl-C: %v", err)
 	}
 	return scenes
 }
 
-func (n newcomer) demo() {
-	findsAdvice := func(curl string) {
-		if got := n.output(curl); !strings.Contains(got, "Ashdown Mills: advice") {
-			n.Errorf("the curl command gave %s", got)
-		}
+func (n newcomer) findsAdvice(curl string) {
+	if got := n.output(curl); !strings.Contains(got, "Ashdown Mills: advice") {
+		n.Errorf("the curl command gave %s", got)
 	}
-	first := n.playDemo(func(curl string) {
-		findsAdvice(curl)
+}
+
+func (n newcomer) demo() {
+	const start = "exec ringfence demo --listen 127.0.0.1:0"
+	first := n.playDemo(start, func(curl string) {
+		n.findsAdvice(curl)
 		url := regexp.MustCompile(`http://[\d.:]+`).FindString(curl)
 		got := n.output(`export RINGFENCE_URL=` + url + ` RINGFENCE_DATA=ringfence-demo
 			export RINGFENCE_TOKEN=$(ringfence token --tenant demo --person ann)
@@ -135,15 +174,22 @@ func (n newcomer) demo() {
 			ringfence ingest more.jsonl --compartment ashdown --classification privileged --owner key:set --owner person:ann
 			ringfence search --compartment ashdown --kinds document,note --mode keyword --limit 1 the zebra
 			ringfence search --json zebra
+			echo '{"text": "1. Okapi #2", "claim": {"subject": "mills", "purposes": ["billing"]}}' |
+				curl -sSf -o /dev/null -H "Authorization: Bearer $RINGFENCE_TOKEN" -d @- $RINGFENCE_URL/v1/items
+			ringfence search okapi
+			turn=$(ringfence ask --subject mills --purpose billing okapi | tee asked | sed -n 's/^Stored as turn //p')
+			cat asked
+			ringfence ask --fork-from $turn --json zebra | jq -c '{forked: .label.owners}' # narrower than the zebra alone
 			ringfence ingest more.jsonl --compartment "" 2>&1 || echo refused an empty compartment
 			curl -sSf -X PUT -H "Authorization: Bearer $(ringfence token --tenant demo --person dev)" $RINGFENCE_URL/v1/compartments/ashdown/screens/ann`)
-		for _, want := range []string{"1 stored", "privileged, in ashdown, owned by key:set or person:ann", "| The zebra", `\u009b2J`, "refused an empty compartment"} {
+		for _, want := range []string{"1 stored", "privileged, in ashdown, owned by key:set or person:ann", "| The zebra", `\u009b2J`, "refused an empty compartment",
+			"Nothing that you may read and use", "| > 1. Okapi #2", `{"forked":["person:ann"]}`} {
 			if !strings.Contains(got, want) || strings.ContainsAny(got, "\x1b\u009b") {
 				n.Errorf("want %q and no control characters in %q", want, got)
 			}
 		}
 	})
-	if second := n.playDemo(findsAdvice); second != first {
+	if second := n.playDemo(start, n.findsAdvice); second != first {
 		n.Errorf("the first run showed\n%s\nand the second\n%s", first, second)
 	}
 }
