@@ -41,15 +41,25 @@ func readCSV(file []byte, encodingName string) (*sheet, error) {
 	return split(text, best, MaxRows+1)
 }
 
+// maxRowBytes stops a row before it is split, which takes a hundred bytes for each separator.
+const maxRowBytes = 1 << 20
+
 func split(text string, separator rune, limit int) (*sheet, error) {
-	r := csv.NewReader(strings.NewReader(text))
+	row := &io.LimitedReader{R: strings.NewReader(text)}
+	r := csv.NewReader(row)
 	r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace, r.ReuseRecord = separator, -1, separator != '\t', true
 	s := new(sheet)
 	for folded := 0; len(s.lines) < limit; { // folded counts the line breaks inside cells
+		row.N = maxRowBytes
 		fields, err := r.Read()
 		var l line
 		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 			l = line{number: bad.StartLine - folded, fault: "has a stray or unclosed quotation mark"}
+			if row.N == 0 { // there is no telling where the next row begins
+				return s, s.add(l)
+			}
+		} else if row.N == 0 {
+			return nil, errTooLarge("%d columns, and 1 MiB in a row", maxColumns)
 		} else if err != nil { // the end, since a string cannot fail to be read
 			break
 		} else {

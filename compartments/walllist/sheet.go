@@ -15,6 +15,8 @@ const (
 	MaxFile    = 32 << 20
 	MaxRows    = 200_000
 	maxColumns = 200
+	// maxCells bounds memory, since a blank cell takes one byte of a file, or none.
+	maxCells = 25 * MaxRows
 	// maxTitleRows is how many rows that are not blank may come before the headings.
 	maxTitleRows = 50
 )
@@ -23,6 +25,7 @@ const (
 type sheet struct {
 	name  string
 	lines []line
+	cells int
 }
 
 // line is a row that is not blank, numbered as a spreadsheet shows it.
@@ -54,12 +57,15 @@ func (s *sheet) add(l line) error {
 	for len(l.cells) > 0 && l.cells[len(l.cells)-1].text == "" {
 		l.cells = l.cells[:len(l.cells)-1]
 	}
-	switch {
+	switch s.cells += len(l.cells); {
 	case len(l.cells) > maxColumns:
 		return errTooLarge("%d columns", maxColumns)
 	case len(s.lines) >= MaxRows:
 		return errTooLarge("%d rows", MaxRows)
+	case s.cells > maxCells:
+		return errTooLarge("%d cells", maxCells)
 	case len(l.cells) > 0 || l.fault != "":
+		l.cells = slices.Clone(l.cells) // without the blanks
 		s.lines = append(s.lines, l)
 	}
 	return nil

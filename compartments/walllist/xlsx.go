@@ -26,7 +26,7 @@ func readXLSX(file []byte) ([]*sheet, error) {
 	}
 	defer book.Close()
 	var sheets []*sheet
-	rows := 0
+	rows, cells := 0, 0
 	for _, name := range book.GetSheetList() {
 		s, err := readSheet(book, name)
 		if refusal.As(err) != nil {
@@ -36,6 +36,9 @@ func readXLSX(file []byte) ([]*sheet, error) {
 		}
 		if sheets, rows = append(sheets, s), rows+len(s.lines); rows > MaxRows {
 			return nil, errTooLarge("%d rows", MaxRows)
+		}
+		if cells += s.cells; cells > maxCells {
+			return nil, errTooLarge("%d cells", maxCells)
 		}
 	}
 	if sheets == nil {
