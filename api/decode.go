@@ -15,12 +15,21 @@ import (
 	"github.com/ringfence/ringfence/internal/refusal"
 )
 
+// Limits on any JSON body, which no request that keeps to its own fields' limits can pass.
+const (
+	maxEntries = 10_000
+	maxValues  = 2_000_000
+)
+
 // decode reads a JSON body strictly: no unknown or repeated fields, and no invalid UTF-8. An empty body is
 // an empty object. Its errors name the field and never quote a value.
 func decode(raw []byte, into any) error {
 	raw = bytes.TrimPrefix(raw, []byte("\ufeff"))
 	if len(bytes.TrimSpace(raw)) == 0 {
 		return nil
+	}
+	if err := checkCounts(raw); err != nil {
+		return err
 	}
 	err := json.Unmarshal(raw, into, json.RejectUnknownMembers(true))
 	if err == nil {
@@ -44,6 +53,35 @@ func decode(raw []byte, into any) error {
 		}
 	}
 	return malformed
+}
+
+// checkCounts refuses a body that would take far more memory decoded than it does as text: three bytes of JSON
+// can stand for a struct of hundreds. It leaves bad syntax for the decoder to word.
+func checkCounts(raw []byte) error {
+	if bytes.Count(raw, []byte(",")) < maxEntries {
+		return nil
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(raw))
+	for values := 0; ; {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return nil
+		}
+		kind, entries := tokens.StackIndex(tokens.StackDepth())
+		if token.Kind() == '{' || token.Kind() == '[' || (kind == '{' && entries%2 == 1) {
+			continue // a value is counted where it ends, and a name not at all
+		}
+		if kind == '{' {
+			entries /= 2
+		}
+		if entries > maxEntries {
+			return refusal.New(refusal.Invalid, "too_many", "is far too long: any list may have at most %d entries, and most may have fewer", maxEntries).
+				At(fieldAt(tokens.StackPointer().Parent()))
+		}
+		if values++; values > maxValues {
+			return refusal.New(refusal.Invalid, "too_many", "must have at most %d values in all", maxValues).At("body")
+		}
+	}
 }
 
 // fieldAt turns /label/owners/0 into label.owners[0].

@@ -29,11 +29,12 @@ func (a *API) itemRoutes() {
 		byID
 		retrieval.Withdrawal
 	}
-	handle(a, route{pattern: "POST /v1/items", id: "add_item", summary: "Add a document or a note", status: http.StatusCreated, maxBody: largeMaxBody},
+	large := a.withRoom(3, largeMaxBody)
+	handle(large, route{pattern: "POST /v1/items", id: "add_item", summary: "Add a document or a note", status: http.StatusCreated, maxBody: largeMaxBody},
 		func(ctx context.Context, c caller, _ none, item retrieval.NewItem) (retrieval.Added, error) {
 			return a.Library.AddItem(ctx, c, item)
 		})
-	handle(a, route{pattern: "POST /v1/items/batch", id: "add_items", summary: "Add up to 1,000 items, with a result for each", maxBody: largeMaxBody},
+	handle(large, route{pattern: "POST /v1/items/batch", id: "add_items", summary: "Add up to 1,000 items, with a result for each", maxBody: largeMaxBody},
 		func(ctx context.Context, c caller, _ none, batch retrieval.Batch) (results BatchResults, err error) {
 			outcomes, err := a.Library.AddItems(ctx, c, batch)
 			for _, o := range outcomes {
