@@ -26,6 +26,7 @@ type commands struct {
 	Extract extractCommand `cmd:"" help:"Time reading PDFs against pdftotext, and growth with a file's size."`
 	Review  reviewCommand  `cmd:"" help:"Time a wall review over a large audit log."`
 	Ask     askCommand     `cmd:"" help:"Time what is added before a model is called."`
+	Soak    soakCommand    `cmd:"" help:"Keep a mixed load on a server, and fail on a 5xx, a leak or growing memory."`
 	Ingest  ingestCommand  `cmd:"" help:"Time bulk ingest against pgvector with its indexes."`
 	Quality qualityCommand `cmd:"" help:"Score search on a folder in BEIR's layout."`
 }
