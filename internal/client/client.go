@@ -97,6 +97,9 @@ func (c Client) Do(ctx context.Context, method, path string, body, into any) err
 	if response.StatusCode >= http.StatusMultipleChoices {
 		problem := &Problem{Status: response.StatusCode, Detail: "the server answered " + response.Status}
 		_ = json.UnmarshalRead(response.Body, problem) // a proxy's error page leaves the status to speak
+		if problem.Code == "" && response.StatusCode == http.StatusBadRequest && response.TLS == nil {
+			problem.Detail += "; if it has TLS, begin its address with https://"
+		}
 		if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
 			problem.RetryAfter = time.Duration(seconds) * time.Second
 		}
