@@ -17,6 +17,7 @@ import (
 	"github.com/yuin/goldmark/util"
 
 	"github.com/ringfence/ringfence/retrieval"
+	"github.com/ringfence/ringfence/retrieval/answer"
 )
 
 // markdown has no parser for HTML, images or links, so they stay as the characters that were written. An
@@ -78,8 +79,6 @@ func renderAnswer(answer string, citations []retrieval.Citation) template.HTML {
 // citationParser turns "[1]" and "[1, 2]" into links, where the turn has citations with those numbers.
 type citationParser struct{}
 
-var citationMark = regexp.MustCompile(`^\[[\d, ]{1,60}\]`)
-
 func (citationParser) Trigger() []byte { return []byte{'['} }
 
 func (citationParser) Parse(parent ast.Node, block text.Reader, context md.Context) ast.Node {
@@ -89,16 +88,19 @@ func (citationParser) Parse(parent ast.Node, block text.Reader, context md.Conte
 		}
 	}
 	line, _ := block.PeekLine()
-	mark := string(citationMark.Find(line))
+	numbers, length := answer.Cites(line)
+	if numbers == nil {
+		return nil
+	}
 	var links []ast.Node
-	for number := range strings.SplitSeq(strings.Trim(mark, "[]"), ",") {
-		link := citationLink(context.Get(citationsKey).([]retrieval.Citation), strings.TrimSpace(number))
+	for _, number := range numbers {
+		link := citationLink(context.Get(citationsKey).([]retrieval.Citation), number)
 		if link == nil {
 			return nil
 		}
 		links = append(links, link)
 	}
-	block.Advance(len(mark))
+	block.Advance(length)
 	for _, link := range links[:len(links)-1] {
 		parent.AppendChild(parent, link)
 	}

@@ -128,7 +128,7 @@ func (r Request) ask(ctx context.Context, a answer.Answerer, c *compartments.Cal
 		// It is labelled as anything else that the asker adds would be, as far as their ceiling reaches.
 		q.Label = new(labels.Label{Classification: min(labels.Confidential, c.Ceiling())}.WithDefaults(c.Asker()))
 	}
-	return a.Ask(ctx, c, q, listener)
+	return a.Answer(ctx, c, q, listener)
 }
 
 // footerMark begins what is added to an answer for front ends that show only its text. It is cut off again

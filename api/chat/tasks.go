@@ -29,6 +29,9 @@ var tasks = []struct{ begins, reply string }{
 
 var firstQuestion = regexp.MustCompile(`(?m)^(?:USER|User|Human): *(.+)$`)
 
+// transcript is how Open WebUI writes a chat into any prompt, whatever its administrator has put around it.
+var transcript = regexp.MustCompile(`(?m)^USER: |\bASSISTANT: `)
+
 // task answers a request for a title, tags or suggestions. Such a prompt quotes the chat, which may have been
 // withheld since, so it goes to no model and is not stored. A title is the opening of the first question.
 func (r Request) task() (reply string, is bool) {
@@ -48,5 +51,7 @@ func (r Request) task() (reply string, is bool) {
 			return cmp.Or(strings.Replace(task.reply, "%s", string(quoted), 1), title), true
 		}
 	}
-	return title, r.Model == tasksID || strings.Contains(r.asked, "<chat_history>")
+	// A side request is one message, and is not streamed. Whoever pastes a transcript into a chat is still answered.
+	customised := !r.Stream && len(r.history) == 0 && transcript.MatchString(r.asked)
+	return title, customised || r.Model == tasksID || strings.Contains(r.asked, "<chat_history>")
 }

@@ -9,9 +9,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -67,6 +64,11 @@ func (a Answerer) Ask(ctx context.Context, c *compartments.Caller, q Question, l
 	if turn, replay, err := a.Replay(ctx, c, listener); replay || err != nil {
 		return turn, err
 	}
+	return a.Answer(ctx, c, q, listener)
+}
+
+// Answer is Ask for a caller who has found that there is nothing to Replay.
+func (a Answerer) Answer(ctx context.Context, c *compartments.Caller, q Question, listener *Listener) (retrieval.Turn, error) {
 	ceiling, limit := labels.Privileged, quotedPassages
 	if a.Model != nil {
 		ceiling, limit = a.Model.ceiling, modelPassages
@@ -157,6 +159,7 @@ func (a Answerer) relay(ctx context.Context, c *compartments.Caller, o retrieval
 		var p piece
 		select {
 		case p, more = <-pieces:
+			p = withWaiting(p, pieces)
 		case <-tick.C:
 		case <-ctx.Done():
 			p.err = ctx.Err()
@@ -177,26 +180,21 @@ func (a Answerer) relay(ctx context.Context, c *compartments.Caller, o retrieval
 	return text.String(), cmp.Or(err, ctx.Err())
 }
 
+// withWaiting adds the pieces that have arrived already, so that one check of access covers them all and a fast
+// model is not held to the pace of Postgres.
+func withWaiting(first piece, pieces <-chan piece) piece {
+	texts := []string{first.text}
+	for range len(pieces) {
+		next := <-pieces
+		texts, first.err = append(texts, next.text), next.err // only the last piece has an error
+	}
+	return piece{strings.Join(texts, ""), first.err}
+}
+
 // clip shortens text to at most n bytes, at the end of a character.
 func clip(text string, n int) string {
 	if len(text) <= n {
 		return text
 	}
 	return strings.ToValidUTF8(text[:n], "")
-}
-
-// A citation is a short list of small numbers in brackets, which "[1998] UKHL 52" is not.
-var citationMark = regexp.MustCompile(`\[(\d{1,3}(?:\s*,\s*\d{1,3})*)\]`)
-
-func citations(text string, passages []retrieval.Result, all bool) (found []retrieval.Citation) {
-	var cited []string
-	for _, mark := range citationMark.FindAllStringSubmatch(text, -1) {
-		cited = append(cited, strings.Fields(strings.ReplaceAll(mark[1], ",", " "))...)
-	}
-	for i, p := range passages {
-		if all || slices.Contains(cited, strconv.Itoa(i+1)) {
-			found = append(found, retrieval.Citation{Number: i + 1, ItemID: p.ItemID, PassageID: p.PassageID, Page: p.Page, Paragraph: p.Paragraph})
-		}
-	}
-	return found
 }
