@@ -96,6 +96,23 @@ func TestTheAshdownPath(t *testing.T) {
 	equal(t, "a screened reviewer", reviewer.OK("GET /v1/acts", nil).List("items"), "[]")
 }
 
+func TestAnActFollowsItsItemsWhenTheyAreRefiled(t *testing.T) {
+	a := newAshdown(t)
+	reviewer := a.Person("rev", "reviewer")
+	a.Root.OK("PUT /v1/compartments/other", JSON{"name": "Other"})
+	a.Root.OK("PUT /v1/compartments/other/screens/rev", nil)
+	path := " /v1/acts/" + a.agent.OK("POST /v1/acts", send(remember(a.agent, "cover sheet", nil, a.filing))).Str("id")
+	reviewer.OK("GET"+path, nil)
+
+	a.Root.OK("PUT /v1/items/"+a.filing+"/label", JSON{"classification": "confidential", "compartment": "other", "owners": []string{"everyone"}})
+	reviewer.Refused(404, "GET"+path, nil)
+	equal(t, "listed", reviewer.OK("GET /v1/acts", nil).List("items"), "[]")
+	a.Person("unscreened", "reviewer").OK("GET"+path, nil)
+	a.partner.Refused(404, "POST"+path+"/confirmation", nil)
+	a.Root.OK("PUT /v1/compartments/other/clearances/partner", nil)
+	a.partner.OK("POST"+path+"/confirmation", nil)
+}
+
 func TestADroppedRestrictionWidens(t *testing.T) {
 	a := newAshdown(t)
 	shorter := changed(a.terms, JSON{"confirm_before": []string{}})

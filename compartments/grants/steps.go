@@ -57,7 +57,35 @@ func (l *Ledger) acts(ctx context.Context, q database.Querier, c *compartments.C
 			return nil, err
 		}
 	}
-	return found, nil
+	return found, followRefiling(ctx, q, c, found)
+}
+
+// followRefiling adds the compartments that each act's items are in now to those that they were in when it was
+// judged. They can make a difference only to someone who has a screen, or who may confirm the act.
+func followRefiling(ctx context.Context, q database.Querier, c *compartments.Caller, acts []Act) error {
+	screened := len(c.ScreenedFrom()) > 0
+	naming := map[uuid.UUID][]*Act{}
+	for i, a := range acts {
+		if screened || slices.Contains(a.Confirmers, c.ID()) {
+			for _, item := range slices.Concat(a.Items, a.Relied) {
+				naming[item] = append(naming[item], &acts[i])
+			}
+		}
+	}
+	if len(naming) == 0 {
+		return nil
+	}
+	filed, err := database.All[struct {
+		Item uuid.UUID
+		Wall labels.Wall
+	}](ctx, q, `select i.id, w.definition::json from items i join walls w on w.id = i.wall where i.tenant = $1 and i.id = any($2)`,
+		c.Tenant(), slices.Collect(maps.Keys(naming)))
+	for _, f := range filed {
+		for _, a := range naming[f.Item] {
+			a.compartments = append(a.compartments, f.Wall.Compartments...)
+		}
+	}
+	return err
 }
 
 func (a Act) isBy(c *compartments.Caller) bool {
