@@ -20,12 +20,11 @@ type commands struct {
 	Search  searchCommand  `cmd:"" help:"Time filtered search against pgvector and Qdrant."`
 	Turns   turnsCommand   `cmd:"" help:"Time storing and reloading turns against a plain HTTP handler."`
 	Walls   wallsCommand   `cmd:"" help:"Time screens, relabelling and erasure in a large store."`
-	Pages   pagesCommand   `cmd:"" help:"Time each web page in a large firm."`
+	Paths   pathsCommand   `cmd:"" help:"Time every feature through every interface, at a usual size and at ten times that."`
 	Gate    gateCommand    `cmd:"" help:"Score the factual-use gate on matched cases, and time it."`
 	Acts    actsCommand    `cmd:"" help:"Score act checks against corrupted memory, and time them."`
 	Extract extractCommand `cmd:"" help:"Time reading PDFs against pdftotext, and growth with a file's size."`
 	Review  reviewCommand  `cmd:"" help:"Time a wall review over a large audit log."`
-	Ask     askCommand     `cmd:"" help:"Time what is added before a model is called."`
 	Soak    soakCommand    `cmd:"" help:"Keep a mixed load on a server, and fail on a 5xx, a leak or growing memory."`
 	Ingest  ingestCommand  `cmd:"" help:"Time bulk ingest against pgvector with its indexes."`
 	Quality qualityCommand `cmd:"" help:"Score search on a folder in BEIR's layout."`
