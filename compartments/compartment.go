@@ -43,7 +43,7 @@ func (e *Editor) PutCompartment(ctx context.Context, id string, f CompartmentFie
 		return next, err
 	}
 	// A client's managers keep the clearances of its matters, so naming them is a use of the role on each.
-	delegates := !slices.Equal(old.Managers, next.Managers) && slices.ContainsFunc(e.chart.matters(id), c.view.screened)
+	delegates := !slices.Equal(old.Managers, next.Managers) && slices.ContainsFunc(e.matters(id), c.view.screened)
 	if c.view.screened(old) || c.view.screened(next) || delegates {
 		return next, errScreened(id)
 	}
@@ -80,7 +80,7 @@ func (e *Editor) checkPlace(c Compartment) error {
 			return refusal.Bad("open", "a side of a dispute cannot be open to everyone")
 		}
 	}
-	if (c.Client != "" || c.Dispute != "") && len(e.chart.matters(c.ID)) > 0 {
+	if (c.Client != "" || c.Dispute != "") && len(e.matters(c.ID)) > 0 {
 		return refusal.Bad("id", "is the client of other compartments, so it can have no client or side of its own")
 	}
 	if c.Client == "" {
@@ -126,25 +126,6 @@ func (e *Editor) opensToCaller(old, next Compartment) bool {
 	}
 	return false
 }
-
-// matters returns the compartments under a client, by id.
-func (ch Chart) matters(client string) []Compartment {
-	var ids []string
-	for id, c := range ch {
-		if c.Client == client {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	found := make([]Compartment, len(ids))
-	for i, id := range ids {
-		found[i] = ch[id]
-	}
-	return found
-}
-
-// covered returns a compartment and the matters under it.
-func (ch Chart) covered(id string) []Compartment { return append(ch.matters(id), ch[id]) }
 
 func (c *Caller) manages(compartment Compartment) bool {
 	return c.Agent() == "" && (slices.Contains(compartment.Managers, c.person) || slices.Contains(c.view.chart[compartment.Client].Managers, c.person))

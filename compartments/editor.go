@@ -3,6 +3,7 @@ package compartments
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/ringfence/ringfence/internal/database"
@@ -33,15 +34,16 @@ type Editor struct {
 	chart     Chart
 	charted   bool // chart is this editor's own copy
 	standings map[string]*Standing
-	before    map[string]Standing // everyone, as Roster found them
-	unsettled map[involving]draft // nil outside Together
+	before    map[string]Standing  // those whom a change may have touched, as they were
+	kin       map[kinship][]string // made on first use; it may list a compartment that has since moved
+	unsettled map[involving]draft  // nil outside Together
 }
 
 // Edit runs fn as one Change.
 func (c *Caller) Edit(ctx context.Context, action string, fn func(*Editor) error) error {
 	var e *Editor
 	err := c.Change(ctx, action, func(tx *Tx) error {
-		e = &Editor{Tx: tx, caller: c, now: database.Now(), chart: c.view.chart, standings: map[string]*Standing{}}
+		e = &Editor{Tx: tx, caller: c, now: database.Now(), chart: c.view.chart, standings: map[string]*Standing{}, before: map[string]Standing{}}
 		if err := fn(e); err != nil {
 			return err
 		}
@@ -57,15 +59,18 @@ func (c *Caller) Edit(ctx context.Context, action string, fn func(*Editor) error
 
 // standing is a person's record with this editor's changes so far. An unknown person has no id.
 func (e *Editor) standing(ctx context.Context, person string) (*Standing, error) {
-	if s, ok := e.standings[person]; ok {
-		return s, nil
+	s, loaded := e.standings[person]
+	if !loaded {
+		s = new(Standing)
+		queueStanding(e.Tx, e.caller.tenant.id, person, s)
+		if err := e.Flush(ctx); err != nil {
+			return nil, err
+		}
+		e.standings[person] = s
 	}
-	s := new(Standing)
-	queueStanding(e.Tx, e.caller.tenant.id, person, s)
-	if err := e.Flush(ctx); err != nil {
-		return nil, err
+	if _, kept := e.before[person]; !kept {
+		e.before[person] = Standing{s.Person, maps.Clone(s.Ties), maps.Clone(s.Involved)}
 	}
-	e.standings[person] = s
 	return s, nil
 }
 
@@ -73,5 +78,44 @@ func (e *Editor) setCompartment(c Compartment) {
 	if !e.charted {
 		e.chart, e.charted = maps.Clone(e.chart), true
 	}
-	e.chart[c.ID] = c
+	if e.chart[c.ID] = c; e.kin != nil {
+		e.noteKin(c)
+	}
 }
+
+// kinship is having one client, or being in one dispute.
+type kinship struct{ client, dispute string }
+
+func (c Compartment) kinships() [2]kinship {
+	return [2]kinship{{client: c.Client}, {dispute: c.Dispute}}
+}
+
+func (e *Editor) noteKin(c Compartment) {
+	for _, k := range c.kinships() {
+		if k != (kinship{}) {
+			e.kin[k] = append(e.kin[k], c.ID)
+		}
+	}
+}
+
+// related returns, by id, the compartments that have a kinship. An import asks for each row, so it does not search the chart.
+func (e *Editor) related(k kinship) (found []Compartment) {
+	if e.kin == nil {
+		e.kin = map[kinship][]string{}
+		for _, c := range e.chart {
+			e.noteKin(c)
+		}
+	}
+	for _, id := range sorted(e.kin[k]) {
+		if has := e.chart[id].kinships(); slices.Contains(has[:], k) {
+			found = append(found, e.chart[id])
+		}
+	}
+	return found
+}
+
+// matters returns the compartments under a client, by id.
+func (e *Editor) matters(client string) []Compartment { return e.related(kinship{client: client}) }
+
+// covered returns a compartment and the matters under it.
+func (e *Editor) covered(id string) []Compartment { return append(e.matters(id), e.chart[id]) }

@@ -14,11 +14,10 @@ import (
 
 // Covering returns the compartments with, for each that is a client, its matters. It checks nothing.
 func (c *Caller) Covering(ids ...labels.Compartment) []labels.Compartment {
-	var covered []labels.Compartment
-	for _, id := range ids {
-		covered = append(covered, id)
-		for _, matter := range c.view.chart.matters(string(id)) {
-			covered = append(covered, labels.Compartment(matter.ID))
+	covered := slices.Clone(ids)
+	for id, matter := range c.view.chart {
+		if matter.Client != "" && slices.Contains(ids, labels.Compartment(matter.Client)) {
+			covered = append(covered, labels.Compartment(id))
 		}
 	}
 	return sorted(covered)

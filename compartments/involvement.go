@@ -51,17 +51,12 @@ func (e *Editor) Together(changes func() error) error {
 
 // around returns, by id, the compartments with every other in their disputes. A change to one side can
 // release or hold back a clearance on any other.
-func (ch Chart) around(changed ...Compartment) []Compartment {
+func (e *Editor) around(changed ...Compartment) []Compartment {
 	found := map[string]Compartment{}
 	for _, c := range changed {
-		found[c.ID] = ch[c.ID]
-		if c.Dispute == "" {
-			continue
-		}
-		for id, other := range ch {
-			if other.Dispute == c.Dispute {
-				found[id] = other
-			}
+		found[c.ID] = e.chart[c.ID]
+		for _, other := range e.related(kinship{dispute: c.Dispute}) {
+			found[other.ID] = other
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b Compartment) int { return strings.Compare(a.ID, b.ID) })
@@ -164,7 +159,7 @@ func (e *Editor) involveAfter(ctx context.Context, old, next Compartment) error 
 		return nil
 	}
 	old.ID = next.ID // a new compartment has no old self
-	affected, targets := e.chart.around(old, next), []string{old.Client}
+	affected, targets := e.around(old, next), []string{old.Client}
 	for _, c := range affected {
 		targets = append(targets, c.ID, c.Client)
 	}

@@ -60,10 +60,6 @@ func (e *Editor) Roster(ctx context.Context) (Roster, error) {
 			r.Compartments = append(r.Compartments, found)
 		}
 	}
-	e.before = make(map[string]Standing, len(e.standings))
-	for id, s := range e.standings {
-		e.before[id] = Standing{s.Person, maps.Clone(s.Ties), maps.Clone(s.Involved)}
-	}
 	return r, nil
 }
 
@@ -101,28 +97,42 @@ func (s Shift) Moved() bool {
 	return len(s.Gains)+len(s.Loses) > 0 || s.Before.Active != s.After.Active || s.Before.Ceiling != s.After.Ceiling || !maps.Equal(s.Before.Holds, s.After.Holds)
 }
 
-// Shifts compares everyone's access at a time with and without the changes made since Roster. It omits the
-// compartments that the caller is screened from, and reads nothing, so it may be called after the edit has ended.
+// Shifts compares access at a time with and without the editor's changes: everyone's after Roster, and otherwise that
+// of the people whom they named. It omits the compartments that the caller is screened from, and reads nothing, so it
+// may be called after the edit has ended.
 func (e *Editor) Shifts(at time.Time) []Shift {
 	was := e.caller.view.chart
-	var overseen []labels.Compartment
-	for _, id := range slices.Sorted(maps.Keys(e.chart)) {
-		if !e.caller.view.screened(e.chart[id]) {
-			overseen = append(overseen, labels.Compartment(id))
+	var moved, open []string
+	for id, c := range e.chart {
+		if old, existed := was[id]; c.Open != old.Open || (existed && c.Client != old.Client) {
+			moved = append(moved, id)
+		} else if c.Open {
+			open = append(open, id)
 		}
 	}
 	var shifts []Shift
 	for _, person := range slices.Sorted(maps.Keys(e.standings)) {
-		before, after := e.before[person], *e.standings[person]
+		after := *e.standings[person]
+		before, touched := e.before[person]
+		if !touched {
+			before = after
+		}
 		s := Shift{Person: person, Before: before.Reader(was, at), After: after.Reader(e.chart, at)}
-		if e.charted || !before.same(after) {
-			for _, id := range overseen {
-				switch had, has := s.Before.Active && s.Before.Cleared(id), s.After.Active && s.After.Cleared(id); {
-				case has && !had:
-					s.Gains = append(s.Gains, id)
-				case had && !has:
-					s.Loses = append(s.Loses, id)
-				}
+		var suspects []string // trying each person on each compartment would take their product
+		if touched || e.charted {
+			suspects = slices.Concat(moved, e.reached(before), e.reached(after))
+		}
+		if s.Before.Active != s.After.Active {
+			suspects = append(suspects, open...)
+		}
+		for _, id := range sorted(suspects) {
+			c := labels.Compartment(id)
+			switch had, has := s.Before.Active && s.Before.Cleared(c), s.After.Active && s.After.Cleared(c); {
+			case had == has || e.caller.view.screened(e.chart[id]):
+			case has:
+				s.Gains = append(s.Gains, c)
+			default:
+				s.Loses = append(s.Loses, c)
 			}
 		}
 		shifts = append(shifts, s)
@@ -130,8 +140,17 @@ func (e *Editor) Shifts(at time.Time) []Shift {
 	return shifts
 }
 
-func (s Standing) same(other Standing) bool {
-	return s.Person.Active == other.Person.Active && maps.Equal(s.Ties, other.Ties) && maps.Equal(s.Involved, other.Involved)
+// reached lists the compartments that a person's clearances and screens bear on. Any other admits them if it is open.
+func (e *Editor) reached(s Standing) (ids []string) {
+	for link := range s.Ties {
+		if link.Kind == Clearance || link.Kind == Screen {
+			ids = append(ids, link.Target)
+			for _, c := range e.matters(link.Target) {
+				ids = append(ids, c.ID)
+			}
+		}
+	}
+	return ids
 }
 
 // Amendment is a change to people and walls, named as its route's operation is. Each has that route's path

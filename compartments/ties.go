@@ -125,7 +125,7 @@ func (e *Editor) PutTie(ctx context.Context, kind TieKind, target string, m Memb
 		return tie, refusal.Denied("nobody may give themselves a key, clearance or waiver; ask another admin").In(compartmentOf(kind, target))
 	}
 	if kind == Screen {
-		for _, c := range e.chart.covered(target) {
+		for _, c := range e.covered(target) {
 			e.involveIfOpen(s, c)
 		}
 	}
@@ -162,7 +162,7 @@ func (e *Editor) retied(s *Standing, kind TieKind, verb string, tie Tie) error {
 	if kind == Holder {
 		return nil
 	}
-	covered, clears := e.chart.covered(tie.Target), kind == Clearance && verb == ".put"
+	covered, clears := e.covered(tie.Target), kind == Clearance && verb == ".put"
 	// Letting someone in to a client lets them in to its matters, so it is a use of the role on each.
 	if (clears || kind == Screen && verb == ".delete") && slices.ContainsFunc(covered, e.caller.view.screened) {
 		return errScreened(tie.Target)
@@ -178,7 +178,7 @@ func (e *Editor) retied(s *Standing, kind TieKind, verb string, tie Tie) error {
 			e.involve(s, c)
 		}
 	}
-	e.involveAll(s, e.chart.around(covered...))
+	e.involveAll(s, e.around(covered...))
 	return nil
 }
 

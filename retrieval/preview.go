@@ -113,10 +113,17 @@ func (l *Library) Preview(ctx context.Context, c *compartments.Caller, p Proposa
 	return preview, err
 }
 
+// affectsAnyone is false for a change that can affect only the people whom it names, or takes off a team.
+func (p Proposed) affectsAnyone() bool {
+	return p.PutCompartment != nil || p.RelabelItem != nil || p.WithdrawItem != nil || p.RestoreItem != nil
+}
+
 // try makes the changes, and returns the items that they moved, each from its first wall to its last.
 func (l *Library) try(ctx context.Context, e *compartments.Editor, c *compartments.Caller, changes []Proposed) (map[int64]lineage.Change, error) {
-	if _, err := e.Roster(ctx); err != nil {
-		return nil, err
+	if slices.ContainsFunc(changes, Proposed.affectsAnyone) {
+		if _, err := e.Roster(ctx); err != nil {
+			return nil, err
+		}
 	}
 	moved := map[int64]lineage.Change{}
 	keep := func(changes []lineage.Change, err error) error {
