@@ -51,6 +51,11 @@ func readXLSX(file []byte) ([]*sheet, error) {
 // only fifteen digits are kept at all.
 var lossy = regexp.MustCompile(`^(\d+\.\d+|\d{16,}|[\d.]+[Ee][+-]?\d+)$`)
 
+func isNumber(text string) bool {
+	_, err := strconv.ParseFloat(text, 64)
+	return err == nil
+}
+
 // readSheet reads hidden and filtered rows too: they are still part of the list.
 func readSheet(book *excelize.File, name string) (*sheet, error) {
 	shown, err := book.Rows(name)
@@ -69,10 +74,16 @@ func readSheet(book *excelize.File, name string) (*sheet, error) {
 	}
 	from1904 := properties.Date1904 != nil && *properties.Date1904
 	s := &sheet{name: name}
-	for number := 1; shown.Next() && held.Next(); number++ {
-		texts, err := shown.Columns()
-		values, errHeld := held.Columns(excelize.Options{RawCellValue: true})
-		if err := cmp.Or(err, errHeld); err != nil {
+	for number, reached := 1, 0; held.Next(); number++ {
+		values, err := held.Columns(excelize.Options{RawCellValue: true})
+		var texts []string
+		if err == nil && slices.ContainsFunc(values, isNumber) { // only a number can be shown as something else
+			for reached < number && shown.Next() {
+				reached++
+			}
+			texts, err = shown.Columns()
+		}
+		if err != nil {
 			return nil, err
 		}
 		l := line{number: number, cells: make([]cell, len(values))}
@@ -103,7 +114,7 @@ func readSheet(book *excelize.File, name string) (*sheet, error) {
 	}
 	// The row reader stops without a word at broken XML. This parses the whole sheet, and so reports it.
 	merged, err := book.GetMergeCells(name, true)
-	if err := cmp.Or(shown.Error(), err); err != nil && len(s.lines) > 0 {
+	if err := cmp.Or(held.Error(), err); err != nil && len(s.lines) > 0 {
 		return nil, err
 	}
 	for _, m := range merged {
