@@ -112,3 +112,15 @@ func TestAnExportHidesAnItemThatARetrievalLeftOut(t *testing.T) {
 	c.Root.OK("PUT /v1/compartments/birchall/screens/rita", nil)
 	equal(t, "once screened", strings.Contains(c.rita.Call("GET /v1/audit/export", nil).Body, denied), false)
 }
+
+func TestAWallThatOnlyAnEarlierShowingHadIsJudgedOnItsOwnClearances(t *testing.T) {
+	c := newChambers(t)
+	c.Matter("oakley", c.ann)
+	c.add("lease", "ashdown")
+	elsewhere := c.add("lease too", "birchall")
+	_, turn := c.ask(c.ann, "answer", "lease")
+	c.refile(elsewhere, "oakley", "moved")
+	c.ann.OK("GET /v1/turns/"+turn, nil)
+	c.refile(elsewhere, "birchall", "returned")
+	equal(t, "shown", c.rows(c.report("compartment=ashdown"), "shown", "item_id", "breach"), "lease; answer; answer")
+}

@@ -56,6 +56,8 @@ type ledger struct {
 	changes []Change
 	// filed has the walls that the log gives the item under review and its family.
 	filed map[*wall]bool
+	// passed has those that it gives any item that the review covers.
+	passed map[*wall]bool
 	// held gives the compartments that each standing hold names.
 	held map[string][]labels.Compartment
 }
@@ -67,11 +69,12 @@ func errDamaged() error {
 	return refusal.New(refusal.Conflict, "log_damaged", "an entry of the audit log cannot be read; verify the log to find it")
 }
 
-// readLedger reads every change but new notes and turns. Changes take turns, so their ids are in order of commit.
+// readLedger reads every change but new notes and turns, and ties to compartments. Changes take turns, so their ids are in order of commit.
 func readLedger(ctx context.Context, q database.Querier, s *scope) (*ledger, error) {
 	l := &ledger{scope: s, past: newPast(), items: map[uuid.UUID]logged{}, shared: map[uuid.UUID]bool{},
-		attached: map[uuid.UUID][]uuid.UUID{}, left: map[uuid.UUID]time.Time{}, filed: map[*wall]bool{}, held: map[string][]labels.Compartment{}}
-	return l, audit.Each(ctx, q, `where tenant = $1 and outcome = 'changed' and not `+isDerivation+` order by id`, []any{s.tenant},
+		attached: map[uuid.UUID][]uuid.UUID{}, left: map[uuid.UUID]time.Time{}, filed: map[*wall]bool{}, passed: map[*wall]bool{},
+		held: map[string][]labels.Compartment{}}
+	return l, audit.Each(ctx, q, `where tenant = $1 and outcome = 'changed' and not `+isDerivation+` and not `+isTie+` order by id`, []any{s.tenant},
 		func(e *audit.Entry) error {
 			if l.enter(e) != nil {
 				return errDamaged()
@@ -133,7 +136,9 @@ func (l *ledger) enter(e *audit.Entry) error {
 		if l.traced[id] == Direct {
 			l.filed[l.wall(wall)] = true
 		}
-		item.in = item.in || l.covers(id, wall)
+		if item.in = item.in || l.covers(id, wall); item.in {
+			l.passed[l.wall(wall)] = true
+		}
 		l.items[id], filing = item, filing && !known && l.wall(wall).Kind == retrieval.Document
 	}
 	if !filing && e.Action != "attachment.add" {
@@ -194,16 +199,19 @@ func word(detail []byte, name string) string {
 func (l *ledger) readDerivations(ctx context.Context, q database.Querier) error {
 	covered := func(id uuid.UUID) bool { return l.items[id].in }
 	return audit.Each(ctx, q, `where tenant = $1 and `+isDerivation+` order by id`, []any{l.tenant}, func(e *audit.Entry) error {
+		if len(e.Items) == 0 {
+			return errDamaged()
+		}
+		made := append(l.attached[e.Items[0]], e.Items[0])
+		if !l.covers(e.Items[0], e.Wall(0)) && !slices.ContainsFunc(made, covered) && !mentions(e.Detail, covered) {
+			return nil
+		}
 		var d retrieval.Derivation
-		if json.Unmarshal(e.Detail, &d) != nil || len(e.Items) == 0 {
+		if json.Unmarshal(e.Detail, &d) != nil {
 			return errDamaged()
 		}
 		if d.Previous != uuid.Nil {
 			d.Sources = append(d.Sources, d.Previous)
-		}
-		made := append(l.attached[e.Items[0]], e.Items[0])
-		if !l.covers(e.Items[0], e.Wall(0)) && !slices.ContainsFunc(made, covered) && !slices.ContainsFunc(d.Sources, covered) {
-			return nil
 		}
 		d.Sources = sortedIDs(d.Sources)
 		for _, id := range made {
@@ -213,4 +221,17 @@ func (l *ledger) readDerivations(ctx context.Context, q database.Querier) error 
 		}
 		return nil
 	})
+}
+
+// mentions reports whether a detail has any of some ids as a string. Most derivations are about other matters, and are
+// not worth parsing.
+func mentions(detail []byte, wanted func(uuid.UUID) bool) bool {
+	for part := range bytes.SplitSeq(detail, []byte(`"`)) {
+		if len(part) == len("00000000-0000-0000-0000-000000000000") {
+			if id, err := uuid.ParseBytes(part); err == nil && wanted(id) {
+				return true
+			}
+		}
+	}
+	return false
 }

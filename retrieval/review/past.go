@@ -1,6 +1,8 @@
 package review
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
+	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels"
 )
 
@@ -22,6 +25,9 @@ type past struct {
 	people  map[string]*compartments.Standing
 	// clients gives each compartment's client as of the last step that was learnt, however the rest is wound.
 	clients map[string]string
+	// read has the compartments whose ties are among the steps: a review needs few, and a firm has many. known has those
+	// for which that is enough to say who was cleared.
+	read, known map[string]bool
 	// readers holds what people held since the directory was last wound.
 	readers map[string]datedReader
 }
@@ -29,7 +35,7 @@ type past struct {
 // step is one change to the directory.
 type step struct {
 	Change
-	epoch int64
+	id, epoch int64
 	// put is the compartment that the step puts, if any.
 	put *compartments.Compartment
 	// broker is set if the step leaves its person an active broker.
@@ -47,7 +53,8 @@ type datedReader struct {
 }
 
 func newPast() *past {
-	return &past{chart: compartments.Chart{}, clients: map[string]string{}, people: map[string]*compartments.Standing{}, readers: map[string]datedReader{}}
+	return &past{read: map[string]bool{}, known: map[string]bool{},
+		chart: compartments.Chart{}, clients: map[string]string{}, people: map[string]*compartments.Standing{}, readers: map[string]datedReader{}}
 }
 
 func (p *past) standing(person string) *compartments.Standing {
@@ -70,9 +77,9 @@ func swapping[K comparable, V any](m map[K]V, key K, value *V) func() {
 	}
 }
 
-// learn adds the entry as the next step, if it is a change to the directory.
+// learn adds the entry as a step, if it is a change to the directory.
 func (p *past) learn(e *audit.Entry) (learnt bool, err error) {
-	s := step{Change: Change{At: e.At, By: e.Person, Action: e.Action, Compartment: e.Compartment}, epoch: e.Epoch}
+	s := step{Change: Change{At: e.At, By: e.Person, Action: e.Action, Compartment: e.Compartment}, id: e.ID, epoch: e.Epoch}
 	noun, verb, _ := strings.Cut(e.Action, ".")
 	switch kind := compartments.TieKind(noun); {
 	case e.Action == compartments.PersonPut:
@@ -103,11 +110,63 @@ func (p *past) learn(e *audit.Entry) (learnt bool, err error) {
 	}
 	if len(p.steps) == 0 {
 		s.epoch = beforeAll // the first admin comes with the tenant, before its first epoch
-	} else if last := p.steps[len(p.steps)-1].At; s.At.Before(last) {
-		s.At = last // instances' clocks differ, but the order of the log is that of the commits
 	}
 	p.steps = append(p.steps, s)
 	return true, err
+}
+
+// isTie picks out the entries that tie one person to one compartment.
+const isTie = `split_part(action, '.', 1) in ('clearance', 'screen', 'waiver', 'involvement')`
+
+// readTies adds the steps that it takes to say who was cleared for some compartments: the ties to each, to any client
+// that it has had, and to the others of any dispute that it has been in. It then puts all the steps in order.
+func (p *past) readTies(ctx context.Context, q database.Querier, tenant int32, compartments map[string]bool) error {
+	covering, rivals := p.relate(compartments)
+	maps.Copy(p.known, compartments)
+	var unread []string
+	for _, id := range slices.Concat(slices.Collect(maps.Keys(covering)), slices.Collect(maps.Keys(rivals))) {
+		if !p.read[id] {
+			p.read[id], unread = true, append(unread, id)
+		}
+	}
+	p.wind(beforeAll)
+	if unread != nil {
+		err := audit.Each(ctx, q, `where tenant = $1 and outcome = 'changed' and compartment = any($2) and `+isTie, []any{tenant, unread}, func(e *audit.Entry) error {
+			if _, err := p.learn(e); err != nil {
+				return errDamaged()
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		slices.SortFunc(p.steps, func(a, b step) int { return cmp.Compare(a.id, b.id) })
+	}
+	for i := 1; i < len(p.steps); i++ {
+		if last := p.steps[i-1].At; p.steps[i].At.Before(last) {
+			p.steps[i].At = last // instances' clocks differ, but the order of the log is that of the commits
+		}
+	}
+	return nil
+}
+
+// relate finds the compartments whose changes have ever had a bearing on some: covering has those themselves and every
+// client that they have had, and rivals the others of their disputes.
+func (p *past) relate(some map[string]bool) (covering, rivals map[string]bool) {
+	covering, rivals = map[string]bool{}, map[string]bool{}
+	disputes := map[string]bool{}
+	for _, s := range p.steps {
+		if s.put != nil && some[s.put.ID] {
+			covering[s.put.ID], covering[s.put.Client], disputes[s.put.Dispute] = true, true, true
+		}
+	}
+	delete(covering, "")
+	for _, s := range p.steps {
+		if s.put != nil && s.put.Dispute != "" && disputes[s.put.Dispute] && !covering[s.put.ID] {
+			rivals[s.put.ID] = true
+		}
+	}
+	return covering, rivals
 }
 
 // brokers lists those who were active brokers at any time in a period.

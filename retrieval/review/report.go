@@ -127,19 +127,22 @@ func (d *Desk) gather(ctx context.Context, tx pgx.Tx, s *scope, r *Report) error
 		return err
 	}
 	var t *tally
-	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() (err error) { t, err = takeTally(ctx, tx, l); return err })
+	both, running := errgroup.WithContext(ctx)
+	both.Go(func() (err error) { t, err = takeTally(running, tx, l); return err })
 	both.Go(func() error {
-		return d.snapshot(ctx, exported, func(tx pgx.Tx) (err error) { r.Labels, err = d.checkLabels(ctx, tx, l); return err })
+		return d.snapshot(running, exported, func(tx pgx.Tx) (err error) { r.Labels, err = d.checkLabels(running, tx, l); return err })
 	})
 	if err := both.Wait(); err != nil {
 		return err
 	}
 	r.Shown, r.Refusals, r.Changes, r.Brokers = t.shown, t.refusals, l.changes, l.past.brokers(s.from, s.until)
-	watched := slices.Sorted(maps.Keys(s.matters))
+	watched := s.matters
 	if watched == nil {
 		watched = l.filedIn(r.Shown)
-		r.FiledIn = watched
+		r.FiledIn = slices.Sorted(maps.Keys(watched))
+	}
+	if err := l.past.readTies(ctx, tx, s.tenant, watched); err != nil {
+		return err
 	}
 	line := newTimeline(l.past, s.sight, watched, r.MadeAt)
 	r.takeTimeline(line, s)
@@ -149,9 +152,9 @@ func (d *Desk) gather(ctx context.Context, tx pgx.Tx, s *scope, r *Report) error
 	return nil
 }
 
-// filedIn lists the compartments that the item under review, or any of its family, has ever had, less the hidden ones.
+// filedIn gives the compartments that the item under review, or any of its family, has ever had, less the hidden ones.
 // A note or turn follows its sources with no entry of its own, so the walls that it was shown behind count too.
-func (l *ledger) filedIn(shown []Showing) []string {
+func (l *ledger) filedIn(shown []Showing) map[string]bool {
 	l.filed[l.wall(l.itemWall)] = true
 	for _, s := range shown {
 		if s.Via == Direct {
@@ -166,7 +169,7 @@ func (l *ledger) filedIn(shown []Showing) []string {
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(ids))
+	return ids
 }
 
 func isWaiver(c Change) bool { return strings.HasPrefix(c.Action, string(compartments.Waiver)+".") }

@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -46,6 +47,7 @@ type tally struct {
 	shown    []Showing
 	at       map[showingKey]int
 	refusals []Refusal
+	wanted   map[string]bool
 }
 
 type showingKey struct {
@@ -57,17 +59,46 @@ type showingKey struct {
 	outside bool
 }
 
+// takeTally begins with the ties to the compartments that the review's items are in, or have been filed in. If something
+// was shown behind a wall with any other, it starts again with that one's too.
 func takeTally(ctx context.Context, q database.Querier, l *ledger) (*tally, error) {
-	t := &tally{ledger: l, at: map[showingKey]int{}}
-	return t, audit.Each(ctx, q, `where tenant = $1 and at >= $2 and at < $3 and outcome in ('disclosed', 'refused') order by at, id`,
-		[]any{l.tenant, l.from, l.until}, func(e *audit.Entry) error {
-			if e.Outcome == audit.Refused {
-				t.refused(e)
-			} else {
-				t.disclosed(e)
-			}
-			return nil
-		})
+	t := &tally{ledger: l, wanted: map[string]bool{}}
+	maps.Copy(t.wanted, l.matters)
+	for w := range l.passed {
+		t.want(w)
+	}
+	for item, w := range l.now {
+		if l.concerns(item, false) {
+			t.want(w)
+		}
+	}
+	for {
+		if err := l.past.readTies(ctx, q, l.tenant, t.wanted); err != nil {
+			return nil, err
+		}
+		t = &tally{ledger: l, at: map[showingKey]int{}, wanted: map[string]bool{}}
+		err := audit.Each(ctx, q, `where tenant = $1 and at >= $2 and at < $3 and outcome in ('disclosed', 'refused') order by at, id`,
+			[]any{l.tenant, l.from, l.until}, func(e *audit.Entry) error {
+				if e.Outcome == audit.Refused {
+					t.refused(e)
+				} else {
+					t.disclosed(e)
+				}
+				return nil
+			})
+		if err != nil || len(t.wanted) == 0 {
+			return t, err
+		}
+	}
+}
+
+// want notes those of a wall's compartments that the past cannot yet speak for.
+func (t *tally) want(w *wall) {
+	for _, id := range w.Compartments {
+		if !t.past.known[string(id)] {
+			t.wanted[string(id)] = true
+		}
+	}
 }
 
 func brokerOf(e *audit.Entry) string { return word(e.Detail, "via_broker") }
@@ -94,6 +125,7 @@ func (t *tally) disclosed(e *audit.Entry) {
 		}
 		n, ok := t.at[key]
 		if !ok {
+			t.want(then)
 			n, t.at[key] = len(t.shown), len(t.shown)
 			t.shown = append(t.shown, Showing{Person: e.Person, Broker: key.broker, ItemID: item, Via: t.via(item, then), Label: then.label,
 				First: e.At, Breach: key.breach, Outside: key.outside, wall: then, epoch: e.Epoch})

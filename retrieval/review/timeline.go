@@ -72,11 +72,11 @@ type timeline struct {
 }
 
 // newTimeline plays a past from its start up to now.
-func newTimeline(p *past, s sight, watched []string, now time.Time) *timeline {
-	t := &timeline{past: p, sight: s, watched: watched, open: map[[2]string]*Span{}, reached: map[string]time.Time{},
+func newTimeline(p *past, s sight, watched map[string]bool, now time.Time) *timeline {
+	t := &timeline{past: p, sight: s, watched: slices.Sorted(maps.Keys(watched)), open: map[[2]string]*Span{}, reached: map[string]time.Time{},
 		pending: map[[2]string]Span{}, screened: map[[2]string]bool{}, lastScreened: map[[2]string]int64{}}
 	p.wind(beforeAll)
-	t.relate()
+	t.covering, t.rivals = p.relate(watched)
 	everyone := slices.Sorted(maps.Keys(p.people))
 	for p.applied < len(p.steps) {
 		rest, n := p.steps[p.applied:], 1
@@ -140,23 +140,6 @@ func (t *timeline) commit(steps []step, everyone []string) {
 // covers reports whether a compartment is watched or, as the directory is wound, the client of one that is.
 func (t *timeline) covers(id string) bool {
 	return t.covering[id] && slices.ContainsFunc(t.watched, func(w string) bool { return w == id || t.past.chart[w].Client == id })
-}
-
-// relate finds the compartments whose changes have ever had a bearing on the watched ones.
-func (t *timeline) relate() {
-	t.covering, t.rivals = map[string]bool{}, map[string]bool{}
-	disputes := map[string]bool{}
-	for _, s := range t.steps {
-		if s.put != nil && slices.Contains(t.watched, s.put.ID) {
-			t.covering[s.put.ID], t.covering[s.put.Client], disputes[s.put.Dispute] = true, true, true
-		}
-	}
-	delete(t.covering, "")
-	for _, s := range t.steps {
-		if s.put != nil && s.put.Dispute != "" && disputes[s.put.Dispute] && !t.covering[s.put.ID] {
-			t.rivals[s.put.ID] = true
-		}
-	}
 }
 
 // decide keeps a step that a reader of the report should see. A waiver on either side of a dispute opens both.
