@@ -22,7 +22,7 @@ func (a *API) fileRoutes() {
 			return download{contentType: "application/octet-stream", name: original.Name, write: original.Write}, err
 		})
 	handle(a, route{pattern: "GET /v1/feed", id: "list_feed", summary: "List your own external ids, with hashes and labels"},
-		func(ctx context.Context, c caller, p database.Paging, _ none) (database.Page[retrieval.FeedEntry], error) {
-			return a.Library.Feed(ctx, c, p)
+		func(ctx context.Context, c caller, f retrieval.FeedFilter, _ none) (database.Page[retrieval.FeedEntry], error) {
+			return a.Library.Feed(ctx, c, f)
 		})
 }

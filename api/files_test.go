@@ -145,6 +145,8 @@ func TestTheFeedListsOnesOwnCurrentIDs(t *testing.T) {
 	equal(t, "the feed", dms.OK("GET /v1/feed", nil).Each("items", "external_id"), "[file walled item]")
 
 	f.Root.OK("PUT /v1/compartments/b/screens/dms", JSON{"reason": "conflict"})
+	equal(t, "by id", dms.OK("GET /v1/feed?external_id=item&external_id=file&external_id=item&external_id=made-up", nil).Each("items", "external_id"), "[file item]")
+	equal(t, "another's id", f.Root.OK("GET /v1/feed?external_id=item", nil).List("items"), "[]")
 	page := dms.OK("GET /v1/feed?limit=1", nil)
 	equal(t, "a file", fmt.Sprint(page.Each("items", "id"), page.Each("items", "sha256")), fmt.Sprintf("[%s] [%x]", file, sha256.Sum256(forwarded("zq"))))
 	page = dms.OK("GET /v1/feed?limit=1&cursor="+page.Str("next_cursor"), nil)

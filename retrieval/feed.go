@@ -8,6 +8,7 @@ import (
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
 )
 
@@ -19,11 +20,17 @@ type FeedEntry struct {
 	Label      labels.Label `json:"label"`
 }
 
+// FeedFilter chooses a page of the feed.
+type FeedFilter struct {
+	database.Paging
+	ExternalIDs []string `query:"external_id" doc:"Only these; may be repeated, up to 200 times."`
+}
+
 // Feed lists the caller's own external ids, newest first, so that another system can tell what to send.
 // It leaves out what they can neither read nor load.
-func (l *Library) Feed(ctx context.Context, c *compartments.Caller, paging database.Paging) (page database.Page[FeedEntry], err error) {
-	limit, before, err := paging.Before()
-	if err != nil {
+func (l *Library) Feed(ctx context.Context, c *compartments.Caller, f FeedFilter) (page database.Page[FeedEntry], err error) {
+	limit, before, err := f.Before()
+	if err := refusal.First(err, refusal.Count("external_id", len(f.ExternalIDs), database.MaxPage)); err != nil {
 		return page, err
 	}
 	type row struct {
@@ -31,7 +38,7 @@ func (l *Library) Feed(ctx context.Context, c *compartments.Caller, paging datab
 		ExternalID, SHA256 string
 	}
 	err = c.Attempt(ctx, "feed.list", func() error {
-		fed, err := l.fed(ctx, c, before, limit+1)
+		fed, err := l.fed(ctx, c, f.ExternalIDs, before, limit+1)
 		if err != nil {
 			return err
 		}
@@ -63,13 +70,18 @@ func (l *Library) Feed(ctx context.Context, c *compartments.Caller, paging datab
 func isAgent(c *compartments.Caller) bool { return c.Asker().Agent != "" }
 
 // fed returns at least want of the caller's current documents, if there are that many.
-func (l *Library) fed(ctx context.Context, c *compartments.Caller, before database.Moment, want int) (fed []record, err error) {
+func (l *Library) fed(ctx context.Context, c *compartments.Caller, only []string, before database.Moment, want int) (fed []record, err error) {
 	const batch = database.MaxPage + 1
+	from, keys := `items i`, []any{}
+	if len(only) > 0 {
+		from = `(select distinct unnest($6::bytea[]) key) u, lateral (select * from items where external_key = u.key and not superseded offset 0) i`
+		keys = append(keys, column(only, func(id string) []byte { return externalKey(c, id) }))
+	}
 	for {
-		found, err := query[record](ctx, l, l.pool, c, `select `+recordColumns+` from items i
+		found, err := query[record](ctx, l, l.pool, c, `select `+recordColumns+` from `+from+`
 			where i.tenant = $1 and i.kind <> 'turn' and (i.created_at, i.id) < ($2, $3) and i.author = $4 and i.external_key is not null
 			and not (i.superseded or i.unlisted or i.withdrawn or i.erased) order by i.created_at desc, i.id desc limit $5`,
-			before.At, before.ID, c.ID(), batch)
+			append([]any{before.At, before.ID, c.ID(), batch}, keys...)...)
 		if err != nil {
 			return nil, err
 		}

@@ -45,7 +45,7 @@ func identify(c *compartments.Caller, drafts []*draft) {
 			continue
 		}
 		seen[d.ExternalID] = true
-		d.externalKey = fingerprint(strconv.Itoa(int(c.Tenant())), c.ID(), d.ExternalID)
+		d.externalKey = externalKey(c, d.ExternalID)
 		if d.file != nil {
 			d.digest = fingerprint(d.file.name, d.file.sha256)
 			continue
@@ -150,4 +150,8 @@ func (l *Library) replace(ctx context.Context, tx *compartments.Tx, c *compartme
 			where h.tenant = $1 and (seq = $2 or family = $2) and not superseded`, c.Tenant(), d.family)
 	}
 	return nil
+}
+
+func externalKey(c *compartments.Caller, externalID string) []byte {
+	return fingerprint(strconv.Itoa(int(c.Tenant())), c.ID(), externalID)
 }

@@ -31,7 +31,7 @@ func (l *load) sendFile(ctx context.Context, f file) error {
 			return l.failed(ctx, err, at)
 		}
 		if hex.EncodeToString(hash.Sum(nil)) == before.SHA256 {
-			l.settle(at, f.externalID, f.label, added{Label: before.Label, Unchanged: true})
+			l.settle(at, l.feed, f.externalID, f.label, added{Label: before.Label, Unchanged: true})
 			return nil
 		}
 	}
@@ -39,7 +39,7 @@ func (l *load) sendFile(ctx context.Context, f file) error {
 	if err := l.server.Persist(ctx, l.Pause, http.MethodPost, "/v1/files?"+f.query(), io.NewSectionReader(opened, 0, info.Size()), &reply); err != nil {
 		return l.failed(ctx, err, at)
 	}
-	l.settle(at, f.externalID, f.label, reply)
+	l.settle(at, l.feed, f.externalID, f.label, reply)
 	return nil
 }
 

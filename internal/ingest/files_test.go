@@ -127,3 +127,24 @@ func TestAnInterruptedRunResumes(t *testing.T) {
 	equal(t, "control characters", strings.Contains(out, "\x1b"), false)
 	equal(t, "documents", len(texts(o.ann)), files)
 }
+
+func TestALargeFeedIsNotListedToLoadALittle(t *testing.T) {
+	o := newOffice(t, apitest.Options{})
+	o.write("first.txt", "older than the rest")
+	o.write("first.jsonl", `{"external_id": "a b&c", "text": "older too"}`)
+	o.load(into("a", "first.txt", "first.jsonl"), "2 stored")
+	o.write("feed.jsonl", numbered(2*feedPage))
+	o.load(paths("feed.jsonl"), "\nok")
+	var pages, uploads atomic.Int32
+	o.through(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/v1/feed" && !r.URL.Query().Has("external_id") {
+			pages.Add(1)
+		} else if r.URL.Path == "/v1/files" {
+			uploads.Add(1)
+		}
+		return false
+	})
+	o.load(into("a", "first.txt"), "0 stored, 1 unchanged")
+	equal(t, "pages listed, and uploads", []int32{pages.Load(), uploads.Load()}, "[1 0]")
+	o.load(into("b", "first.jsonl"), "; is now ")
+}

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -64,18 +63,13 @@ type load struct {
 	Options
 	server client.Client
 	person string
-	// feed is what the server held of this person's documents when the run began, by external id.
-	feed map[string]held
+	// feed has what the server held, when the run began, under the files' ids. If whole, it has all this person's documents.
+	feed  feed
+	whole bool
 	// claimed is where each external id was first met in this run.
 	claimed  map[string]place
 	requests *errgroup.Group
 	tally    *tally
-}
-
-type held struct {
-	ExternalID string       `json:"external_id"`
-	SHA256     string       `json:"sha256"`
-	Label      labels.Label `json:"label"`
 }
 
 // Run loads the documents as the client's person. It returns an error unless all of them are now stored.
@@ -89,7 +83,7 @@ func Run(ctx context.Context, server client.Client, o Options) error {
 	if err != nil {
 		return err
 	}
-	if err := l.readFeed(ctx); err != nil {
+	if err := l.begin(ctx, files); err != nil {
 		return err
 	}
 	err = l.store(ctx, files)
@@ -111,7 +105,8 @@ func Run(ctx context.Context, server client.Client, o Options) error {
 	return nil
 }
 
-func (l *load) readFeed(ctx context.Context) error {
+// begin finds out who is loading, and which of the files the server has.
+func (l *load) begin(ctx context.Context, files []file) error {
 	var me struct {
 		ID string `json:"id"`
 	}
@@ -123,23 +118,18 @@ func (l *load) readFeed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.person, l.feed = me.ID, map[string]held{}
-	for query := (url.Values{"limit": {"200"}}); ; {
-		var page struct {
-			Items      []held `json:"items"`
-			NextCursor string `json:"next_cursor"`
-		}
-		if err := l.get(ctx, "/v1/feed?"+query.Encode(), &page); err != nil {
-			return fmt.Errorf("list what is already loaded: %w", err)
-		}
-		for _, h := range page.Items {
-			l.feed[h.ExternalID] = h
-		}
-		if page.NextCursor == "" {
-			return nil
-		}
-		query.Set("cursor", page.NextCursor)
+	l.person, l.feed = me.ID, feed{}
+	if l.whole, err = l.readFeed(ctx, l.feed, ""); err != nil {
+		return err
 	}
+	var ids []string
+	for _, f := range files {
+		if !f.holdsLines() {
+			ids = append(ids, f.externalID)
+		}
+	}
+	l.feed, err = l.lookUp(ctx, ids)
+	return err
 }
 
 func (l *load) get(ctx context.Context, path string, into any) error {
@@ -196,7 +186,7 @@ type added struct {
 }
 
 // settle counts a reply, and speaks up if the label is not what the loader would expect.
-func (l *load) settle(at place, externalID string, asked labels.Label, reply added) {
+func (l *load) settle(at place, earlier feed, externalID string, asked labels.Label, reply added) {
 	if reply.Error != nil {
 		l.tally.fail(at, reply.Error)
 		return
@@ -204,7 +194,7 @@ func (l *load) settle(at place, externalID string, asked labels.Label, reply add
 	for _, warning := range reply.Warnings {
 		l.tally.warn(at, warning.String())
 	}
-	before, known := l.feed[externalID]
+	before, known := earlier[externalID]
 	relabelled := known && !same(before.Label, reply.Label)
 	switch {
 	case relabelled && !reply.Label.Narrows(before.Label):

@@ -142,7 +142,14 @@ func (l *load) sendBatch(ctx context.Context, batch []document) error {
 	var reply struct {
 		Items []added `json:"items"`
 	}
-	err := l.server.Persist(ctx, l.Pause, http.MethodPost, "/v1/items/batch", map[string]any{"items": batch, "defer_vectors": true}, &reply)
+	ids, places := make([]string, len(batch)), make([]place, len(batch))
+	for i, d := range batch {
+		ids[i], places[i] = d.ExternalID, d.at
+	}
+	earlier, err := l.lookUp(ctx, ids)
+	if err == nil {
+		err = l.server.Persist(ctx, l.Pause, http.MethodPost, "/v1/items/batch", map[string]any{"items": batch, "defer_vectors": true}, &reply)
+	}
 	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status == http.StatusRequestEntityTooLarge && len(batch) > 1 {
 		if err := l.sendBatch(ctx, batch[:len(batch)/2]); err != nil {
 			return err
@@ -153,14 +160,10 @@ func (l *load) sendBatch(ctx context.Context, batch []document) error {
 		err = errors.New("the server's reply does not match the request")
 	}
 	if err != nil {
-		places := make([]place, len(batch))
-		for i, d := range batch {
-			places[i] = d.at
-		}
 		return l.failed(ctx, err, places...)
 	}
 	for i, d := range batch {
-		l.settle(d.at, d.ExternalID, d.Label, reply.Items[i])
+		l.settle(d.at, earlier, d.ExternalID, d.Label, reply.Items[i])
 	}
 	return nil
 }
