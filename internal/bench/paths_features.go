@@ -53,6 +53,9 @@ var features = []feature{
 	{name: "Export the log", rest: "GET /v1/audit/export", command: "audit export", page: "GET /review/audit/log"},
 	{name: "Verify the log", rest: "POST /v1/audit/verify {}", command: "audit verify $log --key $log_key", page: "POST /review/audit"},
 	{name: "Export one's own", rest: "GET /v1/me/export"},
+	{name: "Back up", command: "backup $path"},
+	{name: "Restore", command: "restore $backup --without-replay --data $path"},
+	{name: "List decisions to replay", command: "decisions $path"},
 	{name: "Export walls as CSV", rest: "GET /v1/walls/export", command: "walls export", page: "GET /walls/export"},
 	{name: "Export walls as XLSX", rest: "GET /v1/walls/export?format=xlsx", command: "walls export --format xlsx", page: "GET /walls/export?format=xlsx"},
 
@@ -89,7 +92,7 @@ var features = []feature{
 	{rest: "GET /v1/receipts/$receipt"}, {rest: "GET /v1/receipt-keys"}, {command: "receipt verify $signed_receipt --keys $receipt_keys"},
 	{rest: "GET /v1/grants", page: "GET /review/grants"}, {rest: "GET /v1/grants/$grant"},
 	{rest: "GET /v1/acts", page: "GET /review/confirmations"}, {rest: "GET /v1/acts/$act"},
-	{rest: "GET /v1/audit/checkpoint", command: "audit checkpoint", page: "GET /review/audit/checkpoint"}, {command: "audit key"},
+	{rest: "GET /v1/audit/checkpoint", command: "audit checkpoint", page: "GET /review/audit/checkpoint"}, {command: "audit key"}, {command: "keys list"},
 	{rest: "GET /v1/credentials", command: "credential list"},
 	{page: "GET /walls"}, {page: "GET /walls/import"}, {page: "GET /library/add"}, {page: "GET /review"}, {page: "GET /review/audit"}, {page: "GET /sign-in"},
 	{page: "GET /review/lineage?item=$turn"}, {page: "GET /turns/$turn/continue"}, {page: "GET /conversations/$conversation/sharing"},
@@ -136,7 +139,7 @@ var features = []feature{
 	{as: broker, rest: `POST /v1/tokens {"person":"p0"}`, clients: true},
 	{as: admin, rest: `POST /v1/credentials {"name":"loader"}`, command: "credential create loader --person p0"},
 	{as: admin, rest: "DELETE /v1/credentials/$new_credential", command: "credential revoke $new_credential"},
-	{command: "token --person p0"}, {command: "link --person p0"}, {command: "tenant create $unique --admin admin"},
+	{command: "keys rotate"}, {command: "token --person p0"}, {command: "link --person p0"}, {command: "tenant create $unique --admin admin"},
 
 	{name: "Erase 10 documents", rest: `POST /v1/erasures {"items":$new_items}`, page: "POST /walls/erasure confirm=erase&items=$new_items"},
 	{name: "Add a document, 30 KB", rest: `POST /v1/items {"text":$document,` + inMatter + `}`, clients: true},

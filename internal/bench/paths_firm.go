@@ -187,6 +187,12 @@ func (t *trial) input(name string) any {
 	switch name {
 	case "unique":
 		return fmt.Sprint("n", t.serial.Add(1))
+	case "path":
+		return filepath.Join(t.scratch, fmt.Sprint(t.value("unique")))
+	case "backup":
+		t.kept[name] = filepath.Join(t.scratch, name)
+		t.run("backup $backup")
+		return t.kept[name]
 	case "twenty":
 		return usualList * t.scale
 	case "hold":

@@ -121,7 +121,7 @@ func (t *trial) request(request string) []byte {
 }
 
 func (t *trial) send(method, address string, body []byte) []byte {
-	return t.exchange(pooled, method, address, body, http.Header{"Authorization": {"Bearer " + t.people[t.as].Token},
+	return t.exchange(http.DefaultClient, method, address, body, http.Header{"Authorization": {"Bearer " + t.people[t.as].Token},
 		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}})
 }
 
