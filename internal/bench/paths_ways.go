@@ -10,7 +10,6 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
 	"os"
 	"os/exec"
@@ -47,7 +46,7 @@ func (t *trial) callTool(f feature) {
 }
 
 // run is timed from starting the program until it has ended.
-func (t *trial) run(command string) string {
+func (t *trial) run(command string) {
 	dir, err := os.MkdirTemp(t.scratch, "files-")
 	t.fail(err)
 	defer os.RemoveAll(dir)
@@ -65,28 +64,23 @@ func (t *trial) run(command string) string {
 		})
 	}
 	if t.err != nil {
-		return ""
+		return
 	}
 	cmd := t.server.command(t.ctx, args...)
 	cmd.Env = append(cmd.Env, "RINGFENCE_URL=http://"+t.server.Addr, "RINGFENCE_PUBLIC_URL=http://"+t.server.Addr,
 		"RINGFENCE_TOKEN="+t.people[t.as].Token, "RINGFENCE_DATA="+t.server.data, "RINGFENCE_TENANT="+tenant)
 	began := time.Now()
-	printed, err := output(cmd)
+	_, err = output(cmd)
 	t.took = time.Since(began)
 	t.fail(err)
-	return printed
 }
 
 // openPage sends a form as a browser would, but follows no redirect.
 func (t *trial) openPage(f feature) {
-	const plainForm = "application/x-www-form-urlencoded"
-	browser := t.browsers[t.as]
-	if browser == nil {
-		jar, _ := cookiejar.New(nil)
-		browser = &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-		_, secret, _ := strings.Cut(t.run("link --person "+t.as), "?")
-		t.exchange(browser, http.MethodPost, "/sign-in", []byte(secret), http.Header{"Content-Type": {plainForm}})
-		t.browsers[t.as] = browser
+	if t.browsers[t.as] == nil {
+		var err error
+		t.browsers[t.as], err = signIn(t.ctx, t.server, t.as)
+		t.fail(err)
 	}
 	method, address, form := splitRequest(f.page)
 	var parts bytes.Buffer
@@ -111,7 +105,7 @@ func (t *trial) openPage(f feature) {
 	}
 	t.fail(multi.Close())
 	header := http.Header{"Content-Type": {either(hasFiles, multi.FormDataContentType(), plainForm)}, "Accept": {either(address == "/ask", "text/event-stream", "text/html")}}
-	t.exchange(browser, method, t.address(address), either(hasFiles, parts.Bytes(), []byte(fields.Encode())), header)
+	t.exchange(t.browsers[t.as], method, t.address(address), either(hasFiles, parts.Bytes(), []byte(fields.Encode())), header)
 }
 
 var (
