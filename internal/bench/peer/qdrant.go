@@ -96,12 +96,10 @@ const (
 
 // scans are further copies of each vector, with no graph. Qdrant takes a quantised scan only below a
 // threshold that is built into the segment, so this is the one way to choose it for a query. A firm would
-// keep only the copies that win; the others cost a search nothing.
+// keep only the copy that wins; the other costs a search nothing. TurboQuant scans no faster than these.
 var scans = map[string]*qdrant.QuantizationConfig{
 	"1-bit": qdrant.NewQuantizationBinary(&qdrant.BinaryQuantization{
 		QueryEncoding: qdrant.NewBinaryQuantizationQueryEncodingSetting(qdrant.BinaryQuantizationQueryEncoding_Scalar4Bits)}),
-	"turbo2": qdrant.NewQuantizationTurbo(&qdrant.TurboQuantization{Bits: qdrant.TurboQuantBitSize_Bits2.Enum()}),
-	"turbo4": qdrant.NewQuantizationTurbo(&qdrant.TurboQuantization{Bits: qdrant.TurboQuantBitSize_Bits4.Enum()}),
 	"scalar": qdrant.NewQuantizationScalar(&qdrant.ScalarQuantization{Type: qdrant.QuantizationType_Int8}),
 }
 
