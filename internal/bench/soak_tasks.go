@@ -172,7 +172,9 @@ func (t *soakTask) chat() {
 	reply := t.send("POST /v1/chat/completions", Object{"model": "ringfence/" + matterID(t.matter), "stream": t.random.IntN(2) == 0,
 		"messages": []Object{{"role": "user", "content": t.query()}}})
 	t.streamed(reply)
-	t.expect(reply, `"turn_id"`)
+	if !bytes.Contains(reply, []byte(`"content_filter"`)) { // withheld, since a source was relabelled meanwhile
+		t.expect(reply, `"turn_id"`)
+	}
 	t.keep(string(firstGroup(chatTurn, reply)))
 }
 

@@ -51,15 +51,14 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// patience bounds every wait. It is far more than any needs on a busy machine.
+// patience bounds a request. It is far more than any needs on a busy machine.
 const patience = 3 * time.Minute
 
+// eventually also gives up once a client has failed the test.
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(25 * time.Millisecond) {
-		if t.Failed() || time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
+	if apitest.Eventually(t, what, func() bool { return t.Failed() || done() }); t.Failed() {
+		t.FailNow()
 	}
 }
 
