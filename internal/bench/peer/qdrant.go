@@ -106,6 +106,9 @@ var scans = map[string]*qdrant.QuantizationConfig{
 // graphFrom is the number of visible points from which Qdrant uses the graph.
 const graphFrom = 10_000
 
+// loadingSegmentKB holds about 10,000 points.
+const loadingSegmentKB = 7_500
+
 // Load builds the firm's collection unless it is there, and waits until it is one optimised segment.
 func (q Qdrant) Load(ctx context.Context, f *corpus.Firm, g Graph, progress io.Writer) (Collection, error) {
 	c := Collection{q, fmt.Sprintf("bench-%s-hnsw-%d-%d", f.Name(), g.M, g.EFConstruction)}
@@ -118,13 +121,14 @@ func (q Qdrant) Load(ctx context.Context, f *corpus.Firm, g Graph, progress io.W
 	}
 	held, err := q.client.Count(ctx, &qdrant.CountPoints{CollectionName: c.Name, Exact: new(true)})
 	if err == nil && held < uint64(f.Size()) {
-		err = c.fill(ctx, f, progress)
+		err = c.fill(ctx, f, int(held), progress)
 	}
 	if err != nil {
 		return c, err
 	}
+	// Every segment is searched with the full effort, so one is fastest.
 	err = q.client.UpdateCollection(ctx, &qdrant.UpdateCollection{CollectionName: c.Name,
-		OptimizersConfig: &qdrant.OptimizersConfigDiff{IndexingThreshold: new(uint64(1))}})
+		OptimizersConfig: &qdrant.OptimizersConfigDiff{IndexingThreshold: new(uint64(1)), MaxSegmentSize: new(uint64(1 << 30))}})
 	if err != nil {
 		return c, err
 	}
@@ -150,13 +154,14 @@ func (c Collection) create(ctx context.Context, g Graph) error {
 		CollectionName:      c.Name,
 		VectorsConfig:       qdrant.NewVectorsConfigMap(vectors),
 		SparseVectorsConfig: qdrant.NewSparseVectorsConfig(map[string]*qdrant.SparseVectorParams{sparseVector: {Modifier: qdrant.Modifier_Idf.Enum()}}),
-		// Every segment is searched with the full effort, so one is fastest. It is indexed once, after loading.
-		OptimizersConfig: &qdrant.OptimizersConfigDiff{DefaultSegmentNumber: new(uint64(1)), MaxSegmentSize: new(uint64(1 << 30)), IndexingThreshold: new(uint64(0))},
+		// Until a segment is indexed, each new point costs a walk of its terms' whole postings there.
+		// So loading fills small segments, and builds no graphs.
+		OptimizersConfig: &qdrant.OptimizersConfigDiff{DefaultSegmentNumber: new(uint64(1)), MaxSegmentSize: new(uint64(loadingSegmentKB)), IndexingThreshold: new(uint64(0))},
 	})
 }
 
-// fill makes the payload indexes, and then writes every point.
-func (c Collection) fill(ctx context.Context, f *corpus.Firm, progress io.Writer) error {
+// fill makes the payload indexes, and then writes the points in order, from the batch at which a load that held so many stopped.
+func (c Collection) fill(ctx context.Context, f *corpus.Firm, held int, progress io.Writer) error {
 	for field, params := range map[string]*qdrant.IntegerIndexParams{
 		matterField: {Lookup: new(true), Range: new(false), IsPrincipal: new(true)},
 		// A graph for each classification would repeat the main one.
@@ -169,8 +174,9 @@ func (c Collection) fill(ctx context.Context, f *corpus.Firm, progress io.Writer
 		}
 	}
 	const batch = 500
-	bar := corpus.Bar(progress, "Loading the Qdrant peer", f.Size())
-	for first := 0; first < f.Size(); first += batch {
+	from := held - held%batch
+	bar := corpus.Bar(progress, "Loading the Qdrant peer", f.Size()-from)
+	for first := from; first < f.Size(); first += batch {
 		var points []*qdrant.PointStruct
 		for i := first; i < min(first+batch, f.Size()); i++ {
 			dense := qdrant.NewVectorDense(f.Vector(i))
