@@ -2,12 +2,11 @@ package client
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
 	"net/http"
-	"os"
 	"time"
+
+	"github.com/ringfence/ringfence/internal/outside"
 )
 
 // Authority is who may vouch for a server's certificate. The zero value is the system's authorities.
@@ -18,16 +17,11 @@ func (a *Authority) UnmarshalText(file []byte) error {
 	if len(file) == 0 {
 		return nil
 	}
-	pem, err := os.ReadFile(string(file))
-	if err != nil {
-		return err
+	trust, err := outside.Trusting(string(file))
+	if err == nil {
+		a.transport = newTransport(trust)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("%s holds no PEM certificate", file)
-	}
-	a.transport = newTransport(&tls.Config{RootCAs: roots})
-	return nil
+	return err
 }
 
 var usual = newTransport(nil)

@@ -4,19 +4,18 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"math"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/qdrant/go-client/qdrant"
+	"github.com/ringfence/ringfence/internal/outside"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
@@ -77,10 +76,7 @@ func (c Config) node(address string) (*qdrant.Config, error) {
 	if !node.UseTLS {
 		return nil, errors.New("a CA is given for Qdrant, so its URLs must begin with https")
 	}
-	pem, err := os.ReadFile(c.CA)
-	if node.TLSConfig.RootCAs = x509.NewCertPool(); err == nil && !node.TLSConfig.RootCAs.AppendCertsFromPEM(pem) {
-		err = fmt.Errorf("%s holds no PEM certificate", c.CA)
-	}
+	node.TLSConfig, err = outside.Trusting(c.CA)
 	return node, err
 }
 
