@@ -114,8 +114,8 @@ func (l *Library) changes(ctx context.Context, s *shelf, applied int64) ([]chang
 		return database.All[change](ctx, l.pool, since+` order by seq`, s.tenant, applied)
 	}
 	// With no index to fill, a start reads only what the shelf keeps: claims, the backlog, and an item for each wall.
-	return database.All[change](ctx, l.pool, since+` and (gated or `+qdrant.Unsettled+`
-		or seq in (select min(seq) from items where tenant = $1 and kind <> 'turn' and not `+gone+` group by wall)) order by seq`, s.tenant, applied, s.model)
+	return database.All[change](ctx, l.pool, since+` and seq in (select seq from items where tenant = $1 and gated union `+qdrant.Unsettled+`
+		union select min(seq) from items where tenant = $1 and kind <> 'turn' and not `+gone+` group by wall) order by seq`, s.tenant, applied, s.model)
 }
 
 func (l *Library) apply(ctx context.Context, s *shelf, changed []change) error {

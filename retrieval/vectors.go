@@ -129,6 +129,7 @@ func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
 	if ours, err := database.Exists(ctx, l.pool, `select from embedding_model where model = $1`, s.model); !ours {
 		return cmp.Or(err, errOutvoted)
 	}
+	var rev int64
 	for len(seqs) > 0 {
 		rows, err := database.All[pending](ctx, l.pool, `select p.item, p.ordinal, i.wall, case when i.kind = 'turn' then '' else c.title end, p.text
 			from passages p join items i on i.seq = p.item join contents c on c.item = p.item
@@ -141,50 +142,33 @@ func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
 		}
 		// The wall that Postgres holds decides, not the one that the shelf saw.
 		rows = slices.DeleteFunc(rows, func(p pending) bool { return !s.mayFill(l.walls.Get(p.Wall)) })
-		if len(rows) == 0 {
+		var vectors [][]float32
+		if len(rows) > 0 {
+			if vectors, err = s.embedder.Embed(ctx, column(rows, func(p pending) string { return embeddedText(p.Title, p.Text) })); err != nil {
+				s.setAside(seqs)
+				return err
+			}
+		}
+		// An item is announced to the indexes in the commit that gives it its last vector.
+		var batch pgx.Batch
+		var finished []int64
+		batch.Queue(`update heads set rev = rev + 1 where tenant = $1`, s.tenant)
+		batch.Queue(`update passages p set model = $1, vector = u.vector from unnest($2::bigint[], $3::integer[], $4::bytea[]) u(item, ordinal, vector)
+			where p.item = any($2) and p.item = u.item and p.ordinal = u.ordinal`, s.model,
+			column(rows, func(p pending) int64 { return p.Item }), column(rows, func(p pending) int32 { return p.Ordinal }), column(vectors, index.Pack))
+		batch.Queue(`with finished as (update items i set rev = h.rev, content_rev = h.rev from heads h where h.tenant = $1 and seq = any($2)
+				and not exists (select from passages where item = i.seq and model is distinct from $3 offset 0) returning seq, kind)
+			update heads set document_rev = case when exists (select from finished where kind <> 'turn') then rev else document_rev end
+			where tenant = $1 returning rev, array(select seq from finished)`, s.tenant, seqs, s.model,
+		).QueryRow(func(row pgx.Row) error { return row.Scan(&rev, &finished) })
+		if err := l.pool.SendBatch(ctx, &batch).Close(); err != nil {
+			return err
+		}
+		if seqs = slices.DeleteFunc(seqs, func(seq int64) bool { return slices.Contains(finished, seq) }); len(rows) == 0 {
 			break
 		}
-		items, ordinals, texts := make([]int64, len(rows)), make([]int32, len(rows)), make([]string, len(rows))
-		for i, p := range rows {
-			items[i], ordinals[i], texts[i] = p.Item, p.Ordinal, embeddedText(p.Title, p.Text)
-		}
-		vectors, err := s.embedder.Embed(ctx, texts)
-		if err != nil {
-			s.setAside(seqs)
-			return err
-		}
-		packed := make([][]byte, len(vectors))
-		for i, v := range vectors {
-			packed[i] = index.Pack(v)
-		}
-		err = l.underHead(ctx, s.tenant, nil, `update passages p set model = $1, vector = u.vector
-			from unnest($2::bigint[], $3::integer[], $4::bytea[]) u(item, ordinal, vector)
-			where p.item = any($2) and p.item = u.item and p.ordinal = u.ordinal`, s.model, items, ordinals, packed)
-		if err != nil {
-			return err
-		}
-	}
-	var rev int64
-	err := l.underHead(ctx, s.tenant, &rev, `update items set rev = h.rev, content_rev = h.rev from heads h
-		where h.tenant = $1 and seq = any($2)`, s.tenant, seqs)
-	if err != nil {
-		return err
 	}
 	return l.follow(ctx, s, rev, rev)
-}
-
-// underHead runs one statement as a write of the server's own.
-func (l *Library) underHead(ctx context.Context, tenant int32, rev *int64, sql string, args ...any) error {
-	var batch pgx.Batch
-	batch.Queue(`update heads set rev = rev + 1, document_rev = case when $2 then rev + 1 else document_rev end
-		where tenant = $1 returning rev`, tenant, rev != nil).QueryRow(func(row pgx.Row) error {
-		if rev == nil {
-			return nil
-		}
-		return row.Scan(rev)
-	})
-	batch.Queue(sql, args...)
-	return l.pool.SendBatch(ctx, &batch).Close()
 }
 
 // embedTurns embeds turns that a search is about to look through. Storing a turn does not wait for its

@@ -39,8 +39,8 @@ func (f qdrantFlags) openQdrant(ctx context.Context, s *storage, log *slog.Logge
 
 type reindexCommand struct {
 	qdrantFlags
-	BuiltIn   bool    `xor:"job" env:"-" help:"Move to the built-in index: drop this deployment's collections. First restart every instance without --qdrant-url."`
-	Inherited *string `xor:"job" env:"-" enum:"drop,forget" placeholder:"drop|forget" help:"After a restore or a copy, settle the first database's collections: drop them if it is gone, or forget them if it still runs."`
+	BuiltIn bool    `env:"-" help:"Move to the built-in index: drop this deployment's collections. First restart every instance without --qdrant-url."`
+	Strays  *string `env:"-" enum:"drop,forget" placeholder:"drop|forget" help:"Settle collections that are on record but not fed, as after a restore: drop them from Qdrant, or only forget them. With --built-in, those in use count too."`
 	storageFlags
 }
 
@@ -60,12 +60,17 @@ func (c *reindexCommand) Run(ctx context.Context) error {
 		}
 		done := "Every tenant has a new collection in Qdrant. Instances that are started with --qdrant-url search it."
 		switch {
-		case c.BuiltIn:
-			done, err = "This deployment has nothing left in Qdrant.", index.Leave(ctx)
-		case c.Inherited != nil:
+		case c.Strays != nil:
 			var n int
-			n, err = index.Disinherit(ctx, *c.Inherited == "drop")
-			done = fmt.Sprintf("Inherited collections settled: %d.", n)
+			if c.BuiltIn {
+				err = index.Disown(ctx)
+			}
+			if err == nil {
+				n, err = index.SettleStrays(ctx, *c.Strays == "drop")
+			}
+			done = fmt.Sprintf("Stray collections settled: %d.", n)
+		case c.BuiltIn:
+			done, err = "The collections that were in use are dropped.", index.Leave(ctx)
 		default:
 			now := rate.Sometimes{Interval: 10 * time.Second}
 			err = index.Rebuild(ctx, func(items int64) {

@@ -94,6 +94,13 @@ func (c collection) finish(ctx context.Context) (bool, error) {
 	return false, err
 }
 
+func (c collection) exists(ctx context.Context) (bool, error) {
+	reply, err := call(ctx, c.nodes, readTimeout, func(ctx context.Context, q *qdrant.GrpcClient) (*qdrant.CollectionExistsResponse, error) {
+		return q.Collections().CollectionExists(ctx, &qdrant.CollectionExistsRequest{CollectionName: c.name})
+	})
+	return reply.GetResult().GetExists(), err
+}
+
 // drop succeeds if the collection does not exist.
 func (c collection) drop(ctx context.Context) error {
 	_, err := call(ctx, c.nodes, writeTimeout, func(ctx context.Context, q *qdrant.GrpcClient) (*qdrant.CollectionOperationResponse, error) {

@@ -21,6 +21,8 @@ const (
 	// everyPassage counts as a term of each passage. No real term is so large.
 	everyPassage index.Term = 1 << 62
 	blockSlots              = 256
+	// sharedRows is the most that may be read in a trip that other requests are waiting on.
+	sharedRows = 1000
 )
 
 // A tally is counts by key, such as passages by term. Its stored form is the gaps between the keys, each followed by its count.
@@ -59,13 +61,16 @@ func (f *feed) weigh(ctx context.Context, load Load, s *sight, k *index.Keywords
 	if turns := s.slots[1].BitLen(); turns > 0 {
 		lastBlock = (firstTurnSlot + turns) / blockSlots
 	}
+	if blocks := (s.slots[0].BitLen()+s.slots[1].BitLen())/blockSlots + 1; len(terms)*blocks > sharedRows {
+		load = f.alone
+	}
 	matches, exists := map[index.Term]int{}, false
 	err := load(ctx, func(b *pgx.Batch) {
-		// The join tells a feed that has been dropped from one with no matches.
+		// The join tells a feed that is being deleted from one with no matches.
 		b.Queue(`select coalesce(t.term, 0), coalesce(t.block, 0), t.counts from qdrant_feeds f left join lateral (
 				select t.* from unnest($2::bigint[]) u(term), lateral (
 					select term, block, counts from qdrant_terms where feed = f.id and term = u.term and block <= $3 offset 0) t) t on true
-			where f.id = $1`, f.id, terms, lastBlock).Query(func(rows pgx.Rows) error {
+			where f.id = $1 and f.mark <> ''`, f.id, terms, lastBlock).Query(func(rows pgx.Rows) error {
 			var term int64
 			var block int32
 			var counts []byte
@@ -87,6 +92,13 @@ func (f *feed) weigh(ctx context.Context, load Load, s *sight, k *index.Keywords
 	}
 	k.Weigh(matches[everyPassage], matches)
 	return err
+}
+
+// alone is a Load with a connection to itself.
+func (x *Index) alone(ctx context.Context, queue func(*pgx.Batch)) error {
+	var batch pgx.Batch
+	queue(&batch)
+	return x.pool.SendBatch(ctx, &batch).Close()
 }
 
 // A shift is a change to how many passages behind one wall have a term.

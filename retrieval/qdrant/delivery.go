@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -16,12 +17,14 @@ import (
 )
 
 const (
-	// A step ends at about this many items, or this many counted terms.
+	// A step ends at about this many items, counted terms, or walls that items move to.
 	itemsAStep = 10_000
 	termsAStep = 1_500_000
+	wallsAStep = 1000
 
 	itemsATrip   = 250
 	pointsACall  = 250
+	movesACall   = 50
 	callsAtATime = 4
 )
 
@@ -52,7 +55,7 @@ type delivery struct {
 	*feed
 	tx      pgx.Tx
 	sending errgroup.Group
-	fail    context.CancelCauseFunc
+	failed  atomic.Bool
 	points  []*qdrant.PointStruct
 	moved   map[*wall][]int64
 	gone    []int64
@@ -62,43 +65,46 @@ type delivery struct {
 
 // deliver sends as many of the changes as fit a step, and then the mark, and returns how many that was.
 func (f *feed) deliver(ctx context.Context, tx pgx.Tx, changes []change, mark string) (done int, err error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	d := &delivery{feed: f, tx: tx, fail: fail, moved: map[*wall][]int64{}}
+	d := &delivery{feed: f, tx: tx, moved: map[*wall][]int64{}}
 	d.sending.SetLimit(callsAtATime)
+	// Qdrant finishes what it has begun, so calls are waited for, even after an error, and never cancelled. A late one
+	// could undo the next step.
+	defer func() { err = cmp.Or(d.sending.Wait(), err) }()
 	for some := range slices.Chunk(changes, itemsATrip) {
-		if err = d.take(ctx, some); err != nil {
+		if err := d.take(ctx, some); err != nil {
+			return 0, err
+		}
+		if done += len(some); len(d.shifts) > termsAStep || len(d.moved) > wallsAStep || d.failed.Load() {
 			break
 		}
-		if done += len(some); len(d.shifts) > termsAStep {
-			break
-		}
-	}
-	// Even after an error, nothing may still be on its way when the lock is released.
-	if err = cmp.Or(d.sending.Wait(), err); err != nil {
-		return 0, cmp.Or(context.Cause(ctx), err)
 	}
 	var last []*qdrant.PointsUpdateOperation
 	if len(d.points) > 0 {
 		last = append(last, upsert(d.points))
 	}
 	for to, items := range d.moved {
-		last = append(last, move(items, to))
+		if last = append(last, move(items, to)); len(last) == movesACall {
+			d.send(ctx, last...)
+			last = nil
+		}
+	}
+	if err := d.sending.Wait(); err != nil {
+		return 0, err
 	}
 	if len(d.gone) > 0 { // after the rest, so that a search under way finds one version of a document or the other
 		last = append(last, remove(d.gone))
 	}
 	d.send(ctx, append(last, setMark(mark))...)
-	err = d.record(ctx)
-	return done, cmp.Or(d.sending.Wait(), err)
+	return done, d.record(ctx)
 }
 
-// send updates the collection in the background. A failure ends the delivery.
+// send updates the collection in the background, unless an earlier call has failed.
 func (d *delivery) send(ctx context.Context, operations ...*qdrant.PointsUpdateOperation) {
-	d.sending.Go(func() error {
-		err := d.update(ctx, operations...)
-		if err != nil {
-			d.fail(err)
+	d.sending.Go(func() (err error) {
+		if !d.failed.Load() {
+			if err = d.update(ctx, operations...); err != nil {
+				d.failed.Store(true)
+			}
 		}
 		return err
 	})
@@ -196,8 +202,8 @@ func (d *delivery) record(ctx context.Context) error {
 	return d.shifts.store(ctx, d.tx, d.id)
 }
 
-// Unsettled is a condition on a row of items, in which $1 is the tenant and $3 a model or "". It holds for each item
-// that may have a passage without a vector from that model, and for few others, and it reads no passage.
-const Unsettled = `(rev > coalesce((select max(applied) from qdrant_feeds where tenant = $1 and state = 'serving' and $3 in (model, '')
-		and exists (select from qdrant_walls where feed = qdrant_feeds.id)), -1)
-	or seq in (select item from qdrant_items join qdrant_feeds on id = feed where tenant = $1 and unembedded and model = $3 and $3 <> ''))`
+// Unsettled is a query, in which $1 is a tenant and $3 a model or "". It finds each item that may have a passage
+// without a vector from that model, and few others, and it reads no passage.
+const Unsettled = `select seq from items where tenant = $1 and rev > coalesce((select max(applied) from qdrant_feeds
+		where tenant = $1 and state = 'serving' and $3 in (model, '') and exists (select from qdrant_walls where feed = qdrant_feeds.id)), -1)
+	union select item from qdrant_items join qdrant_feeds on id = feed where tenant = $1 and unembedded and model = $3 and $3 <> ''`

@@ -105,11 +105,19 @@ func TestACollectionThatIsLostOrTakenBackInTimeIsRebuilt(t *testing.T) {
 		equal(t, "found", finds(t, ann, "laches"), []string{kept})
 		eventually(t, "only the new collection is left", func() bool {
 			var feeds int
-			must(t, f.Pool.QueryRow(t.Context(), `select count(*) from qdrant_feeds`).Scan(&feeds))
+			must(t, f.Pool.QueryRow(t.Context(), `select count(*) from qdrant_feeds where owner <> ''`).Scan(&feeds))
 			return feeds == 1
 		})
 		equal(t, "points", slices.Collect(maps.Values(points(t, node))), "[1]")
 	}
+
+	// The collection that vanished may be in a Qdrant that the URL no longer names.
+	erasure := f.Root.OK("POST /v1/erasures", JSON{"items": []string{kept}}).Str("id")
+	finds(t, ann, "laches")
+	_, err := f.Qdrant.SettleStrays(t.Context(), true)
+	equal(t, "dropping it fails, and the erasure waits", []bool{err != nil, complete(f, erasure)()}, "[true false]")
+	_, err = f.Qdrant.SettleStrays(t.Context(), false)
+	equal(t, "once it is forgotten", []any{err, complete(f, erasure)()}, "[<nil> true]")
 }
 
 func TestACopyOfTheDatabaseLeavesTheCollectionAlone(t *testing.T) {
@@ -142,7 +150,7 @@ func TestACopyOfTheDatabaseLeavesTheCollectionAlone(t *testing.T) {
 	equal(t, "erased on the copy", finds(t, copied.Bearer(ann.Token), "laches"), "[]")
 	equal(t, "on the original", finds(t, original.Bearer(ann.Token), "laches"), []string{paper})
 	equal(t, "complete while the first collection may hold it", complete(f, erasure)(), false)
-	settled, err := copied.Qdrant.Disinherit(t.Context(), false)
+	settled, err := copied.Qdrant.SettleStrays(t.Context(), false)
 	must(t, err)
 	equal(t, "once that is settled", []any{settled, complete(f, erasure)(), len(points(t, node))}, "[1 true 2]")
 }
@@ -212,6 +220,11 @@ func TestReindexingUnderLoadRefusesNoSearchAndMovesBetweenIndexes(t *testing.T) 
 	})
 	erasure := f.Root.OK("POST /v1/erasures", JSON{"items": papers[:1]}).Str("id")
 	equal(t, "complete while nobody feeds Qdrant", complete(f, erasure)(), false)
+	elsewhere := on(t, qdranttest.Nodes(t, 1)...)
+	elsewhere.Database = o.Database
+	for _, err := range []error{operator(t, elsewhere).Leave(t.Context()), operator(t, elsewhere).Rebuild(t.Context(), func(int64) {})} {
+		equal(t, "with the wrong URL", strings.Contains(fmt.Sprint(err), "check the URL"), true)
+	}
 	must(t, operator(t, o).Leave(t.Context()))
 	equal(t, "after leaving", []any{complete(f, erasure)(), len(points(t, node))}, "[true 0]")
 }

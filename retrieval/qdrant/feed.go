@@ -37,6 +37,7 @@ type feed struct {
 	met      time.Time // when this instance learnt of it
 	wake     bell
 	progress atomic.Pointer[progress]
+	census   atomic.Pointer[census]
 	doubted  time.Time // since when the collection has had the wrong mark
 }
 
@@ -133,7 +134,7 @@ func (f *feed) step(ctx context.Context, p *progress) (pause time.Duration, err 
 		case !locked:
 			pause = whileGraphs
 		case at.State == retired:
-			err = f.destroy(ctx, tx)
+			pause, err = noPause, f.destroy(ctx, tx, at)
 		default:
 			pause, err = f.advance(ctx, tx, &at)
 		}
@@ -155,7 +156,8 @@ func (f *feed) lock(ctx context.Context, tx pgx.Tx) (at position, locked bool, e
 	var rows []position
 	batch.Queue(`select pg_try_advisory_xact_lock($1, $2), set_config('idle_in_transaction_session_timeout', '5min', true)`, feedLocks, f.id).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&locked, nil) })
-	database.Into(batch.Queue(`select state, applied, last_rev, last_seq, mark, next_mark, rev from qdrant_feeds join heads using (tenant) where id = $1`, f.id), &rows)
+	database.Into(batch.Queue(`select state, applied, last_rev, last_seq, mark, next_mark, rev from qdrant_feeds join heads using (tenant)
+		where id = $1 and owner = $2`, f.id, f.owner), &rows)
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return at, false, err
 	}
@@ -195,6 +197,9 @@ func (f *feed) advance(ctx context.Context, tx pgx.Tx, at *position) (pause time
 	}
 	// A write can be overtaken by a later change to its item, so it is known to be in only once nothing is left.
 	if done == len(changes) && done < itemsAStep {
+		if done > 0 {
+			at.LastRev, at.LastSeq = at.LastRev+1, 0 // so that the last write, which may be vast, is not read again
+		}
 		if at.Applied, pause = at.Head, untilWoken; at.State == building {
 			if pause, err = f.promote(ctx, tx, at); err != nil {
 				return 0, err
@@ -261,19 +266,38 @@ func (f *feed) promote(ctx context.Context, tx pgx.Tx, at *position) (pause time
 	return untilWoken, err
 }
 
-// destroy drops the collection, and only then forgets it.
-func (f *feed) destroy(ctx context.Context, tx pgx.Tx) error {
+// destroy does the next part of removing a retired feed. A collection that was made and is not here may be in another
+// Qdrant, with erased items in it, so it is left on record as a stray.
+func (f *feed) destroy(ctx context.Context, tx pgx.Tx, at position) error {
+	if at.Mark != "" {
+		here, err := f.exists(ctx)
+		if err != nil {
+			return err
+		}
+		if !here {
+			f.log.Warn(strayWarning, "collection", f.name)
+			_, err = tx.Exec(ctx, `update qdrant_feeds set owner = '' where id = $1`, f.id)
+			return err
+		}
+		_, err = tx.Exec(ctx, `update qdrant_feeds set mark = '' where id = $1`, f.id)
+		return err
+	}
 	if err := f.drop(ctx); err != nil {
 		return err
 	}
-	return forget(ctx, tx, f.id)
+	_, err := forgetSome(ctx, tx, f.id)
+	return err
 }
 
-func forget(ctx context.Context, tx pgx.Tx, feed int32) error {
-	var batch pgx.Batch
+// forgetSome deletes some of a feed's rows, and its own once no others are left.
+func forgetSome(ctx context.Context, tx pgx.Tx, feed int32) (more bool, err error) {
+	const rows = 100_000
 	for _, table := range []string{"qdrant_terms", "qdrant_items", "qdrant_walls"} {
-		batch.Queue(`delete from `+table+` where feed = $1`, feed)
+		deleted, err := tx.Exec(ctx, `delete from `+table+` where ctid = any(array(select ctid from `+table+` where feed = $1 limit $2))`, feed, rows)
+		if err != nil || deleted.RowsAffected() == rows {
+			return true, err
+		}
 	}
-	batch.Queue(`delete from qdrant_feeds where id = $1`, feed)
-	return tx.SendBatch(ctx, &batch).Close()
+	_, err = tx.Exec(ctx, `delete from qdrant_feeds where id = $1`, feed)
+	return false, err
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 )
 
@@ -82,8 +84,40 @@ func (c Config) node(address string) (*qdrant.Config, error) {
 
 // nodes are the ways in to a cluster. Any of them can answer any call.
 type nodes struct {
-	clients []*qdrant.GrpcClient
+	clients []*node
 	turn    atomic.Uint32
+}
+
+type node struct {
+	*qdrant.GrpcClient
+	// lost is when it was last found out of reach.
+	lost atomic.Int64
+}
+
+// probation is how long a node that comes back is the last to be asked. Until it has heard from the others, it takes
+// its own replicas to be up to date.
+const probation = 15 * time.Second
+
+// inTurn orders the nodes for one call.
+func (n *nodes) inTurn() []*node {
+	if len(n.clients) == 1 {
+		return n.clients
+	}
+	first, now := int(n.turn.Add(1)%uint32(len(n.clients))), time.Now().UnixNano()
+	var trusted, doubted []*node
+	for _, c := range slices.Concat(n.clients[first:], n.clients[:first]) {
+		if c.Conn().GetState() != connectivity.Ready {
+			c.Conn().Connect()
+			c.lost.Store(now)
+		}
+		if now-c.lost.Load() > int64(probation) {
+			trusted = append(trusted, c)
+		} else {
+			doubted = append(doubted, c)
+		}
+	}
+	slices.SortStableFunc(doubted, func(a, b *node) int { return cmp.Compare(a.lost.Load(), b.lost.Load()) })
+	return append(trusted, doubted...)
 }
 
 func connect(c Config) (*nodes, error) {
@@ -98,7 +132,7 @@ func connect(c Config) (*nodes, error) {
 			n.close()
 			return nil, err
 		}
-		n.clients = append(n.clients, client)
+		n.clients = append(n.clients, &node{GrpcClient: client})
 	}
 	return n, nil
 }
@@ -118,14 +152,16 @@ func (f failure) Error() string { return "Qdrant: " + f.error.Error() }
 
 // call tries each node in turn until one succeeds, so rpc must be safe to repeat.
 func call[T any](ctx context.Context, n *nodes, timeout time.Duration, rpc func(context.Context, *qdrant.GrpcClient) (T, error)) (reply T, err error) {
-	first := int(n.turn.Add(1) % uint32(len(n.clients)))
-	for i := range n.clients {
+	for _, node := range n.inTurn() {
 		attempt, cancel := context.WithTimeout(ctx, timeout)
 		var failed error
-		reply, failed = rpc(attempt, n.clients[(first+i)%len(n.clients)])
+		reply, failed = rpc(attempt, node.GrpcClient)
 		cancel()
 		if failed == nil || ctx.Err() != nil {
 			return reply, ctx.Err()
+		}
+		if status.Code(failed) != codes.NotFound {
+			node.lost.Store(time.Now().UnixNano())
 		}
 		if err == nil || status.Code(failed) != codes.Unavailable { // an answer says more than silence
 			err = failure{failed}

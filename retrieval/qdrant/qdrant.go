@@ -43,6 +43,7 @@ type Index struct {
 	changed    news
 	feeds      atomic.Pointer[map[int32][]*feed] // by tenant, newest first
 	lag        atomic.Int64
+	surveyed   atomic.Int64 // when the last survey began
 	complained atomic.Int64 // when a failed search was last logged
 	delivered  atomic.Int64 // items, by this process
 }
@@ -77,9 +78,9 @@ func (x *Index) Close() { x.cluster.close() }
 
 // Run gives each tenant a collection and keeps it in step, until ctx ends.
 func (x *Index) Run(ctx context.Context) {
-	if inherited, err := x.inherited(ctx); err == nil && len(inherited) > 0 {
-		x.log.Warn(`this database is a copy of one that had collections in Qdrant; erasures stay incomplete until "ringfence reindex --inherited" settles them`,
-			"collections", len(inherited))
+	strays, _ := x.listed(ctx, `owner <> $1`) // a failure here is run's too, which reports it
+	for _, stray := range strays {
+		x.log.Warn(strayWarning, "collection", stray.Name)
 	}
 	x.run(ctx, true)
 }
@@ -91,13 +92,17 @@ func (x *Index) run(ctx context.Context, provide bool) {
 	known, failing := map[int32]*feed{}, false
 	for ctx.Err() == nil {
 		var err error
+		began := time.Now()
 		if provide {
 			err = x.provide(ctx, false)
 		}
 		if err == nil {
 			err = x.survey(ctx, known, func(f *feed) { running.Go(func() { f.run(ctx) }) })
 		}
-		if err != nil && ctx.Err() == nil && !failing {
+		if err == nil {
+			x.surveyed.Store(began.UnixNano())
+			x.changed.announce()
+		} else if ctx.Err() == nil && !failing {
 			x.log.Warn("could not read the Qdrant feeds; will try again", "error", database.Redact(err))
 		}
 		failing = err != nil
@@ -170,7 +175,6 @@ func (x *Index) survey(ctx context.Context, known map[int32]*feed, start func(*f
 	}
 	x.feeds.Store(&byTenant)
 	x.lag.Store(slices.Max(slices.Collect(maps.Values(lags))))
-	x.changed.announce()
 	return nil
 }
 

@@ -3,6 +3,7 @@ package qdrant
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,27 +12,85 @@ import (
 	"github.com/ringfence/ringfence/internal/database"
 )
 
-// Rebuild gives every tenant a new collection, and returns once they serve and the old ones are dropped. Running
-// instances search the old ones meanwhile, and finish the work if this stops.
-func (x *Index) Rebuild(ctx context.Context, report func(items int64)) error {
+// A stray is a collection that is on record and that this deployment does not feed: it belongs to the database that this
+// one is a copy of, or it was not in Qdrant when it came to be dropped.
+const strayWarning = `a stray collection may still exist; erasures stay incomplete until "ringfence reindex --strays" settles it`
+
+type listing struct {
+	ID   int32
+	Name string
+}
+
+// listed returns the feeds that meet a condition, in which $1 is this database.
+func (x *Index) listed(ctx context.Context, condition string) ([]listing, error) {
+	return database.All[listing](ctx, x.pool, `select id, collection from qdrant_feeds where `+condition, x.owner)
+}
+
+// find fails unless Qdrant has each collection, so that a command with the wrong URL does no harm.
+func (x *Index) find(ctx context.Context, condition string) ([]listing, error) {
 	if _, err := x.cluster.greet(ctx); err != nil {
+		return nil, err
+	}
+	feeds, err := x.listed(ctx, condition)
+	for _, feed := range feeds {
+		if here, err := (collection{x.cluster, feed.Name}).exists(ctx); err != nil {
+			return nil, err
+		} else if !here {
+			return nil, fmt.Errorf("this Qdrant lacks the collection %s: check the URL, or if the collection is gone for good, use --strays forget "+
+				"(with --built-in, if it was in use)", feed.Name)
+		}
+	}
+	return feeds, err
+}
+
+const inUse = `owner = $1 and state <> 'retired' and mark <> ''`
+
+// Rebuild gives every tenant a new collection, and returns once they have their graphs and the old ones are dropped.
+// Running instances search the old ones meanwhile, and finish the work if this stops.
+func (x *Index) Rebuild(ctx context.Context, report func(items int64)) error {
+	if _, err := x.find(ctx, inUse); err != nil {
+		return err
+	}
+	var last int32
+	if err := x.pool.QueryRow(ctx, `select coalesce(max(id), 0) from qdrant_feeds`).Scan(&last); err != nil {
 		return err
 	}
 	if err := x.provide(ctx, true); err != nil {
 		return err
 	}
-	return x.settle(ctx, report)
+	if err := x.settle(ctx, report); err != nil {
+		return err
+	}
+	if old, err := database.Exists(ctx, x.pool, `select from qdrant_feeds where owner = $1 and id <= $2`, x.owner, last); err != nil {
+		return err
+	} else if old {
+		return errors.New("a new collection was lost or given up before it was ready; the old one is still in use")
+	}
+	feeds, err := x.listed(ctx, inUse)
+	for _, feed := range feeds {
+		for finished := false; !finished && err == nil; time.Sleep(whileGraphs) {
+			report(x.delivered.Load())
+			finished, err = collection{x.cluster, feed.Name}.finish(ctx)
+		}
+	}
+	return err
 }
 
 // Leave drops every collection. An instance that still uses Qdrant would build them again.
 func (x *Index) Leave(ctx context.Context) error {
-	if _, err := x.cluster.greet(ctx); err != nil {
+	if _, err := x.find(ctx, inUse); err != nil {
 		return err
 	}
 	if _, err := x.pool.Exec(ctx, `update qdrant_feeds set state = 'retired' where owner = $1`, x.owner); err != nil {
 		return err
 	}
 	return x.settle(ctx, func(int64) {})
+}
+
+// Disown makes every collection a stray, without calling Qdrant.
+func (x *Index) Disown(ctx context.Context) error {
+	_, err := x.pool.Exec(ctx, `update qdrant_feeds set owner = '', state = 'retired' where owner = $1`, x.owner)
+	return err
 }
 
 // settle runs the feeds until none is left to build or to drop. It gives up once one has failed for a minute or so.
@@ -61,34 +120,33 @@ func (x *Index) settle(ctx context.Context, report func(items int64)) error {
 	}
 }
 
-type inheritance struct {
-	ID         int32
-	Collection string
-}
-
-// inherited lists the feeds that came with a copy of another database.
-func (x *Index) inherited(ctx context.Context) ([]inheritance, error) {
-	return database.All[inheritance](ctx, x.pool, `select id, collection from qdrant_feeds where owner <> $1`, x.owner)
-}
-
-// Disinherit forgets the collections of the database that this one is a copy of, and returns how many there were.
-// With drop, which is for when that database is gone, it first deletes them from Qdrant.
-func (x *Index) Disinherit(ctx context.Context, drop bool) (int, error) {
-	inherited, err := x.inherited(ctx)
-	for _, feed := range inherited {
+// SettleStrays takes the strays off the record, and returns how many there were. With drop, it first deletes them from Qdrant.
+func (x *Index) SettleStrays(ctx context.Context, drop bool) (int, error) {
+	strays, err := x.listed(ctx, `owner <> $1`)
+	if err != nil {
+		return 0, err
+	}
+	var missing error
+	for _, stray := range strays {
 		if drop {
-			if err := (collection{x.cluster, feed.Collection}).drop(ctx); err != nil {
+			if _, err := x.find(ctx, fmt.Sprint(`owner <> $1 and id = `, stray.ID)); err != nil {
+				missing = errors.Join(missing, err)
+				continue
+			}
+			if err := (collection{x.cluster, stray.Name}).drop(ctx); err != nil {
 				return 0, err
 			}
 		}
-		if err := pgx.BeginFunc(ctx, x.pool, func(tx pgx.Tx) error { return forget(ctx, tx, feed.ID) }); err != nil {
-			return 0, err
+		for more := true; more; {
+			if err := pgx.BeginFunc(ctx, x.pool, func(tx pgx.Tx) (err error) { more, err = forgetSome(ctx, tx, stray.ID); return err }); err != nil {
+				return 0, err
+			}
 		}
 	}
-	return len(inherited), err
+	return len(strays), missing
 }
 
-// InUse reports whether the database has any collection in Qdrant.
+// InUse reports whether the database has any collection in Qdrant on record.
 func InUse(ctx context.Context, q database.Querier) (bool, error) {
 	return database.Exists(ctx, q, `select from qdrant_feeds limit 1`)
 }

@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/qdrant/go-client/qdrant"
 
@@ -16,8 +17,9 @@ import (
 type Scope struct {
 	admits func(*lineage.Wall) bool
 
-	mu   sync.Mutex
-	last *sight
+	mu      sync.Mutex
+	last    *sight
+	planned atomic.Pointer[plan]
 }
 
 // NewScope returns the scope of the walls that admits accepts. It must be pure, and must judge a wall's kind
@@ -77,7 +79,7 @@ func (s *Scope) look(c *catalogue) *sight {
 
 // newFilter lets through the points whose compartment and locks are all open. It names the open compartments
 // or the closed ones, whichever are fewer. Either way it shuts out any that are numbered later: the closed
-// run to the end of the last cohort, and a later cohort's lock is not open.
+// run to the end of the last cohort, and a later cohort's locks are not open.
 func (s *sight) newFilter() *qdrant.Filter {
 	filter := &qdrant.Filter{MustNot: []*qdrant.Condition{qdrant.NewMatchExceptInts(locksField, slices.Sorted(maps.Keys(s.locks))...)}}
 	var open, closed []int64

@@ -75,24 +75,28 @@ func (x *Index) complain(err error) {
 
 func (f *feed) search(ctx context.Context, q Query) ([]index.Hit, error) {
 	s := q.Scope.look(f.catalogue)
-	switch {
-	case s.filter == nil: // Qdrant takes an empty filter for no restriction
+	if s.filter == nil { // Qdrant takes an empty filter for no restriction
 		return nil, nil
-	case q.Text == "":
-		return f.nearest(ctx, s, q.Vector, q.Limit)
+	}
+	p, err := f.plan(ctx, q.Scope, s)
+	if err != nil {
+		return nil, err
+	}
+	if q.Text == "" {
+		return f.nearest(ctx, p, q.Vector, q.Limit)
 	}
 	keywords := index.ReadKeywords(q.Text)
 	if q.Vector == nil {
-		return f.matching(ctx, q.Load, s, keywords, q.Limit)
+		return f.matching(ctx, q.Load, s, p, keywords, q.Limit)
 	}
 	var near, matched []index.Hit
 	both, searching := errgroup.WithContext(ctx)
 	both.Go(func() (err error) {
-		near, err = f.nearest(searching, s, q.Vector, index.HybridDepth(q.Limit))
+		near, err = f.nearest(searching, p, q.Vector, index.HybridDepth(q.Limit))
 		return err
 	})
 	both.Go(func() (err error) {
-		matched, err = f.matching(searching, q.Load, s, keywords, index.HybridDepth(q.Limit))
+		matched, err = f.matching(searching, q.Load, s, p, keywords, index.HybridDepth(q.Limit))
 		return err
 	})
 	if err := both.Wait(); err != nil {
@@ -105,7 +109,7 @@ func (f *feed) search(ctx context.Context, q Query) ([]index.Hit, error) {
 	return keywords.Fuse(q.Vector, leaders, q.Limit)
 }
 
-func (f *feed) matching(ctx context.Context, load Load, s *sight, k *index.Keywords, limit int) ([]index.Hit, error) {
+func (f *feed) matching(ctx context.Context, load Load, s *sight, p *plan, k *index.Keywords, limit int) ([]index.Hit, error) {
 	if err := f.weigh(ctx, load, s, k); err != nil {
 		return nil, err
 	}
@@ -113,34 +117,36 @@ func (f *feed) matching(ctx context.Context, load Load, s *sight, k *index.Keywo
 	if len(indices) == 0 {
 		return nil, nil
 	}
-	return f.best(ctx, &qdrant.QueryPoints{Query: qdrant.NewQuerySparse(indices, weights), Using: new(sparseVector), Filter: s.filter}, limit, k.Unit())
+	return f.best(ctx, &qdrant.QueryPoints{Query: qdrant.NewQuerySparse(indices, weights), Using: new(sparseVector), Filter: p.filter, Params: exactly}, limit, k.Unit())
 }
 
-// breadth is how many points a walk of the graph keeps in hand, besides twice those wanted.
-const breadth = 128
+// exactly reads whole vectors, and asks each shard for the whole limit.
+var exactly = &qdrant.SearchParams{Exact: new(true)}
 
-func (f *feed) nearest(ctx context.Context, s *sight, vector []float32, limit int) ([]index.Hit, error) {
+func (f *feed) nearest(ctx context.Context, p *plan, vector []float32, limit int) ([]index.Hit, error) {
 	rotated, err := index.Rotate(vector)
 	if err != nil {
 		return nil, err
 	}
-	request := &qdrant.QueryPoints{Query: qdrant.NewQueryDense(append(rotated, make([]float32, pins)...)), Using: new(denseVector), Filter: s.filter,
-		Params: &qdrant.SearchParams{HnswEf: new(uint64(breadth + 2*limit)), Quantization: &qdrant.QuantizationSearchParams{Rescore: new(true)},
-			Acorn: &qdrant.AcornSearchParams{Enable: new(true)}}}
-	hits, err := f.best(ctx, request, limit, 1)
-	if err != nil || len(hits) == limit {
-		return hits, err
+	request := &qdrant.QueryPoints{Query: qdrant.NewQueryDense(append(rotated, make([]float32, pins)...)), Using: new(denseVector), Filter: p.filter}
+	if request.Params = p.approximately(limit); request.Params != nil {
+		// Hidden points can cut a walk off from the rest.
+		if hits, err := f.best(ctx, request, limit, 1); err != nil || len(hits) == limit {
+			return hits, err
+		}
 	}
-	// Hidden points can cut a walk off from the rest.
-	request.Params = &qdrant.SearchParams{Exact: new(true)}
+	request.Params = exactly
 	return f.best(ctx, request, limit, 1)
 }
+
+// mostTies bounds what is fetched to settle a tie.
+const mostTies = 50_000
 
 // best asks for a few more than limit, and for more again until it has all that tie for the last place. Qdrant
 // breaks ties by where points lie, which hidden ones affect.
 func (f *feed) best(ctx context.Context, request *qdrant.QueryPoints, limit int, unit float64) ([]index.Hit, error) {
 	request.CollectionName = f.name
-	for asked := limit + 6; ; asked *= 8 {
+	for asked := limit + 6; ; asked = min(8*asked, max(mostTies, limit+6)) {
 		request.Limit = new(uint64(asked))
 		reply, err := call(ctx, f.nodes, readTimeout, func(ctx context.Context, c *qdrant.GrpcClient) (*qdrant.QueryResponse, error) {
 			return c.Points().Query(ctx, request)
@@ -149,7 +155,7 @@ func (f *feed) best(ctx context.Context, request *qdrant.QueryPoints, limit int,
 			return nil, err
 		}
 		points := reply.GetResult()
-		if len(points) == asked && points[asked-1].GetScore() == points[limit-1].GetScore() {
+		if len(points) == asked && asked < mostTies && points[asked-1].GetScore() == points[limit-1].GetScore() {
 			continue
 		}
 		hits := make([]index.Hit, len(points))

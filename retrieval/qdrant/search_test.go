@@ -40,10 +40,10 @@ func TestBothIndexesRankAlike(t *testing.T) {
 		}
 	}
 	var open []string
-	for i := range 40 { // past one cohort of compartments
+	for i := range 80 { // past one cohort of compartments
 		matter := fmt.Sprint("m", i)
 		f.Matter(matter, ann, bob)
-		open = append(open, fill(ann, r, 10, in(matter))...)
+		open = append(open, fill(ann, r, 5, in(matter))...)
 	}
 	hidden := fill(ann, r, 300, in("b"))
 	for range 5 {
@@ -57,7 +57,7 @@ func TestBothIndexesRankAlike(t *testing.T) {
 	}
 	f.Root.OK("POST /v1/erasures", JSON{"items": open[300:]})
 	compare()
-	for i := range 25 { // until fewer are open to him than closed
+	for i := range 50 { // until fewer are open to him than closed
 		f.Root.OK(fmt.Sprintf("PUT /v1/compartments/m%d/screens/bob", i), nil)
 	}
 	compare()
@@ -105,4 +105,36 @@ func TestTenantsAndDeploymentsOnOneQdrantDoNotMeet(t *testing.T) {
 	}
 	equal(t, "points by collection", slices.Collect(maps.Values(points(t, node))), "[1 1 1]")
 	equal(t, "hits that Postgres refused", one.Library.Unconfirmed()+other.Library.Unconfirmed(), 0)
+}
+
+// Qdrant's own estimate of such a filter is that nearly everything passes.
+func TestAReaderWhomOwnersAloneConfineFindsTheirNearest(t *testing.T) {
+	t.Parallel()
+	o := on(t, qdranttest.Nodes(t, 1, "QDRANT__STORAGE__OPTIMIZERS__DEFAULT_SEGMENT_NUMBER=1")...)
+	builtIn := apitest.Start(t, apitest.Options{Embedder: o.Embedder})
+	f, ann, bob := chambers(builtIn)
+	r := rand.New(rand.NewPCG(1, 1))
+	for range 22 { // enough for a graph
+		fill(ann, r, 1000, nil)
+		fill(bob, r, 10, nil)
+	}
+	o.Database = f.Database
+	must(t, operator(t, o).Rebuild(t.Context(), func(int64) {}))
+	there := apitest.Start(t, o)
+	for _, reader := range []apitest.Person{bob, ann} {
+		found := 0
+		for range 20 {
+			query := JSON{"query": words(r, 3), "mode": "vector"}
+			want := reader.OK("POST /v1/retrieve", query).Each("results", "item_id")
+			for _, id := range reader.On(there).OK("POST /v1/retrieve", query).Each("results", "item_id") {
+				if slices.Contains(want, id) {
+					found++
+				}
+			}
+		}
+		if found < 190 {
+			t.Errorf("%s finds %d of the 200 that the built-in index does", reader.ID, found)
+		}
+	}
+	equal(t, "hits that Postgres refused", there.Library.Unconfirmed(), 0)
 }

@@ -62,6 +62,8 @@ func (x *Index) await(ctx context.Context, tenant int32, model string, rev int64
 		switch {
 		case other && f != nil && time.Since(f.met) > x.patience: // too large to wait for
 			return nil, ErrNoVectors
+		case other && f == nil && x.surveyed.Load() > since.UnixNano(): // the deployment has moved to another model
+			return nil, ErrNoVectors
 		case deadline == nil:
 			if deadline = time.After(time.Until(since.Add(x.patience))); f == nil {
 				x.wakeSurvey.ring()

@@ -21,13 +21,14 @@ type wall struct {
 	// slot is its place among the counts of terms. Turns have slots apart, which other searches need not read.
 	slot        int32
 	compartment int64
-	locks       []int64
+	// The last lock is the one that the fewest people are likely to open.
+	locks []int64
 }
 
 const (
 	firstTurnSlot = 1 << 30
-	// cohort is how many compartments share a lock. See sight.newFilter.
-	cohort = 32
+	// cohort is how many compartments share the locks of their grades. See sight.newFilter.
+	cohort = 64
 )
 
 func (w *wall) payload() map[string]*qdrant.Value {
@@ -86,7 +87,6 @@ func (c *catalogue) add(id uuid.UUID, definition *lineage.Wall) {
 	lock := func(format string, parts ...any) {
 		w.locks = append(w.locks, c.locks.of(fmt.Sprintf(format, parts...)))
 	}
-	lock("grade %q %d %t", w.Kind, w.Classification, w.Closed)
 	var first labels.Compartment
 	for i, compartment := range w.Compartments {
 		if i == 0 {
@@ -96,12 +96,12 @@ func (c *catalogue) add(id uuid.UUID, definition *lineage.Wall) {
 		}
 	}
 	w.compartment = c.compartments.of(string(first))
-	lock("cohort %d", w.compartment/cohort)
-	for _, circle := range w.Circles {
-		lock("circle %q", circle)
-	}
 	if !w.Keeps("") {
 		lock("audience %q", w.Elsewhere().Owners)
+	}
+	lock("grade %q %d %t %t, in cohort %d", w.Kind, w.Classification, w.Closed, len(w.Circles) > 0, w.compartment/cohort)
+	for _, circle := range w.Circles {
+		lock("circle %q", circle)
 	}
 	c.walls, c.byID[id] = append(c.walls, w), w
 }
