@@ -16,8 +16,8 @@ import (
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/apitest"
-	"github.com/ringfence/ringfence/internal/keyring"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/keyring"
 	"github.com/ringfence/ringfence/retrieval"
 )
 

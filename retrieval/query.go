@@ -153,7 +153,7 @@ func (l *Library) vectorFor(ctx context.Context, c *compartments.Caller, s *sear
 	default:
 		var err error
 		if q.Vector, err = s.embedder.EmbedQuery(ctx, q.Query); err != nil {
-			l.log.Warn("could not embed a query", "error", err)
+			l.log.WarnContext(ctx, "could not embed a query", "error", err)
 			why = refusal.New(refusal.Unavailable, "embedder_unavailable", "the embedder did not answer; try again, or use keyword")
 		}
 	}

@@ -58,7 +58,7 @@ func (l *Library) embedNow(ctx context.Context, s *search, passages []*passage) 
 		vectors, err := s.embedder.Embed(ctx, texts)
 		if err != nil {
 			if ctx.Err() == nil {
-				l.log.Warn("could not embed; the vectors will be filled in later", "error", err)
+				l.log.WarnContext(ctx, "could not embed; the vectors will be filled in later", "error", err)
 			}
 			return
 		}

@@ -2,6 +2,7 @@
 package qdranttest
 
 import (
+	"syscall"
 	"context"
 	"errors"
 	"fmt"
@@ -85,7 +86,7 @@ func (s *Server) listening(ctx context.Context) bool {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, s.REST+"/readyz", nil)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return false
+		return !errors.Is(err, syscall.ECONNREFUSED) // it may speak only TLS
 	}
 	defer response.Body.Close()
 	return response.StatusCode != http.StatusServiceUnavailable

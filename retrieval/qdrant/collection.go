@@ -28,6 +28,10 @@ const (
 	scannedPoints = 10_000
 	// unindexedKB is the size at which a segment gets a graph.
 	unindexedKB = 10_000
+	// Each point costs a pass over its terms' postings in a segment that has no graph, so those are kept small.
+	loadingKB, loadedKB = 4_000, 1_000_000
+	// loadedPoints is the most that are loaded before graphs are begun, so that segments do not become too many.
+	loadedPoints = 500_000
 )
 
 // collection is one collection in Qdrant.
@@ -36,14 +40,14 @@ type collection struct {
 	name string
 }
 
-// create makes the collection afresh. It builds no graphs until finish is called.
+// create makes the collection afresh. It builds no graphs until buildGraphs is called.
 func (c collection) create(ctx context.Context, dimensions, shards, replicas int) error {
 	if err := c.drop(ctx); err != nil {
 		return err
 	}
 	half := qdrant.Datatype_Float16.Enum()
 	request := &qdrant.CreateCollection{CollectionName: c.name, ReplicationFactor: new(uint32(replicas)), OnDiskPayload: new(true),
-		OptimizersConfig: &qdrant.OptimizersConfigDiff{IndexingThreshold: new(uint64(0))},
+		OptimizersConfig: &qdrant.OptimizersConfigDiff{IndexingThreshold: new(uint64(0)), MaxSegmentSize: new(uint64(loadingKB))},
 		// Without the IDF modifier, which would count hidden points.
 		SparseVectorsConfig: qdrant.NewSparseVectorsConfig(map[string]*qdrant.SparseVectorParams{
 			sparseVector: {Index: &qdrant.SparseIndexConfig{Datatype: half}}})}
@@ -74,12 +78,12 @@ func (c collection) create(ctx context.Context, dimensions, shards, replicas int
 	return nil
 }
 
-// finish has the graphs built, and reports whether they are nearly done.
-func (c collection) finish(ctx context.Context) (bool, error) {
+// buildGraphs has the graphs built if the collection has at least so many points, and reports whether they are nearly done.
+func (c collection) buildGraphs(ctx context.Context, points uint64) (bool, error) {
 	reply, err := call(ctx, c.nodes, readTimeout, func(ctx context.Context, q *qdrant.GrpcClient) (*qdrant.GetCollectionInfoResponse, error) {
 		return q.Collections().Get(ctx, &qdrant.GetCollectionInfoRequest{CollectionName: c.name})
 	})
-	if err != nil {
+	if err != nil || reply.GetResult().GetPointsCount() < points {
 		return false, err
 	}
 	// Grey is for work that a restart has left unscheduled.
@@ -89,7 +93,7 @@ func (c collection) finish(ctx context.Context) (bool, error) {
 	}
 	_, err = call(ctx, c.nodes, writeTimeout, func(ctx context.Context, q *qdrant.GrpcClient) (*qdrant.CollectionOperationResponse, error) {
 		return q.Collections().Update(ctx, &qdrant.UpdateCollection{CollectionName: c.name,
-			OptimizersConfig: &qdrant.OptimizersConfigDiff{IndexingThreshold: new(uint64(unindexedKB))}})
+			OptimizersConfig: &qdrant.OptimizersConfigDiff{IndexingThreshold: new(uint64(unindexedKB)), MaxSegmentSize: new(uint64(loadedKB))}})
 	})
 	return false, err
 }

@@ -205,6 +205,10 @@ func (f *feed) advance(ctx context.Context, tx pgx.Tx, at *position) (pause time
 				return 0, err
 			}
 		}
+	} else if at.State == building {
+		if _, err := f.buildGraphs(ctx, loadedPoints); err != nil {
+			return 0, err
+		}
 	}
 	if *at != start {
 		_, err = tx.Exec(ctx, `update qdrant_feeds set applied = $2, last_rev = $3, last_seq = $4, mark = $5 where id = $1`,
@@ -246,7 +250,7 @@ func (f *feed) checkMark(ctx context.Context, at *position) error {
 // promote puts a collection that has caught up in the place of the tenant's others. If one of them is serving, it
 // first waits for its graphs.
 func (f *feed) promote(ctx context.Context, tx pgx.Tx, at *position) (pause time.Duration, err error) {
-	finished, err := f.finish(ctx)
+	finished, err := f.buildGraphs(ctx, 0)
 	if err != nil {
 		return 0, err
 	}

@@ -70,7 +70,7 @@ func (x *Index) Rebuild(ctx context.Context, report func(items int64)) error {
 	for _, feed := range feeds {
 		for finished := false; !finished && err == nil; time.Sleep(whileGraphs) {
 			report(x.delivered.Load())
-			finished, err = collection{x.cluster, feed.Name}.finish(ctx)
+			finished, err = collection{x.cluster, feed.Name}.buildGraphs(ctx, 0)
 		}
 	}
 	return err
