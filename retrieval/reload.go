@@ -2,6 +2,7 @@ package retrieval
 
 import (
 	"context"
+	"encoding/hex"
 	"slices"
 	"strconv"
 	"time"
@@ -61,7 +62,7 @@ func (all TurnSources) MarshalJSONTo(out *jsontext.Encoder) (err error) {
 		if i > 0 {
 			list = append(list, ',')
 		}
-		list = append(append(append(list, `{"id":"`...), s.ID.String()...), `","title":`...)
+		list = append(appendID(append(list, `{"id":"`...), s.ID), `","title":`...)
 		if list, err = jsontext.AppendQuote(list, s.Title); err != nil {
 			return err
 		}
@@ -71,6 +72,15 @@ func (all TurnSources) MarshalJSONTo(out *jsontext.Encoder) (err error) {
 		list = append(list, '}')
 	}
 	return out.WriteValue(append(list, ']'))
+}
+
+// appendID is id.String without its allocation.
+func appendID(text []byte, id uuid.UUID) []byte {
+	text = hex.AppendEncode(text, id[:4])
+	for _, group := range [...][]byte{id[4:6], id[6:8], id[8:10], id[10:]} {
+		text = hex.AppendEncode(append(text, '-'), group)
+	}
+	return text
 }
 
 type turnRow struct {
