@@ -50,9 +50,13 @@ func (r qdrantRun) entrants(ctx context.Context, reader corpus.Reader) (map[stri
 			return nil, err
 		}
 	}
-	both := near
-	both.Words = true
-	plans := map[string]peer.QdrantPlan{vector: near, keyword: {Words: true}, hybrid: both}
+	words := peer.QdrantPlan{Words: true}
+	if r.needs(keyword) {
+		if words, err = r.fastest(ctx, words); err != nil {
+			return nil, err
+		}
+	}
+	plans := map[string]peer.QdrantPlan{vector: near, keyword: words, hybrid: near.With(words)}
 	recalls := map[string]float64{}
 	for ranking, truth := range r.truths {
 		found, err := r.answers(ctx, reader, unhurried, func(person, query int) ([]string, error) {
@@ -84,7 +88,8 @@ func (r qdrantRun) tune(ctx context.Context) (best peer.QdrantPlan, err error) {
 	plans, err := corpus.Cached(kept, func() (plans []peer.QdrantPlan, err error) {
 		for _, ladder := range peer.QdrantLadders(r.reader.Share, r.Passages) {
 			for _, plan := range ladder {
-				reached, err := r.reaches(ctx, plan)
+				forms := plan.Forms(r.reader.Share)
+				reached, err := r.reaches(ctx, forms[len(forms)-1])
 				if err != nil {
 					return nil, err
 				}
@@ -102,14 +107,21 @@ func (r qdrantRun) tune(ctx context.Context) (best peer.QdrantPlan, err error) {
 	if err != nil {
 		return best, err
 	}
-	var fastest float64
+	return r.fastest(ctx, plans...)
+}
+
+// fastest gives a short trial to each form of the plans.
+func (r qdrantRun) fastest(ctx context.Context, plans ...peer.QdrantPlan) (best peer.QdrantPlan, err error) {
+	var most float64
 	for _, plan := range plans {
-		qps, err := r.trial(ctx, plan.String(), r.bare(ctx, plan))
-		if err != nil {
-			return best, err
-		}
-		if qps > fastest {
-			best, fastest = plan, qps
+		for _, form := range plan.Forms(r.reader.Share) {
+			qps, err := r.trial(ctx, form.String(), r.bare(ctx, form))
+			if err != nil {
+				return best, err
+			}
+			if qps > most {
+				best, most = form, qps
+			}
 		}
 	}
 	return best, nil

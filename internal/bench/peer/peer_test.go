@@ -36,12 +36,12 @@ func TestAViewTakesTheShorterList(t *testing.T) {
 		{[]int32{0, 1, 2, 3, 4, 5}, nil, nil},
 	} {
 		view := newView(c.cleared, 5, topClassification)
-		if view.blind || !slices.Equal(listed(view.filter.Must), c.allow) || !slices.Equal(listed(view.filter.MustNot), c.deny) {
-			t.Errorf("cleared for %v: got %v", c.cleared, view.filter)
+		if view.blind || len(view.apart().Should) != len(c.allow) || !slices.Equal(listed(view.whole().Must), c.allow) || !slices.Equal(listed(view.whole().MustNot), c.deny) {
+			t.Errorf("cleared for %v: got %v", c.cleared, view.whole())
 		}
 	}
-	if view := newView([]int32{1}, 5, 1); view.filter.Must[1].GetField().GetRange().GetLte() != 1 {
-		t.Errorf("the ceiling is missing from %v", view.filter)
+	if view := newView([]int32{1}, 5, 1); view.whole().Must[1].GetField().GetRange().GetLte() != 1 {
+		t.Errorf("the ceiling is missing from %v", view.whole())
 	}
 	if !newView(nil, 5, topClassification).blind {
 		t.Error("someone with no clearance may search")

@@ -25,13 +25,32 @@ type QdrantPlan struct {
 	// Effort is a graph's ef, or the number of a scan's candidates that are rescored.
 	Effort int
 	Words  bool
+	// Apart and WordsApart choose the form of each ranking's filter. They change no result.
+	Apart, WordsApart bool
+}
+
+// Forms returns the plan, which has one ranking, with each form of filter that might suit the share seen.
+func (p QdrantPlan) Forms(share float64) []QdrantPlan {
+	if share >= 0.5 || p.Method == hnsw || p.Method == acorn {
+		return []QdrantPlan{p}
+	}
+	apart := p
+	apart.Apart, apart.WordsApart = !p.Words, p.Words
+	return []QdrantPlan{p, apart}
+}
+
+// With fuses a search by vector with one by words.
+func (p QdrantPlan) With(words QdrantPlan) QdrantPlan {
+	p.Words, p.WordsApart = true, words.WordsApart
+	return p
 }
 
 func (p QdrantPlan) String() string {
-	var name string
+	form := map[bool]string{true: " apart"}
+	name, words := "", "sparse"+form[p.WordsApart]
 	switch p.Method {
 	case "":
-		return "sparse"
+		return words
 	case exact:
 		name = exact
 	case scan:
@@ -39,11 +58,14 @@ func (p QdrantPlan) String() string {
 	default:
 		name = fmt.Sprintf("%s %s ef=%d", p.Method, p.Vector, p.Effort)
 	}
-	if p.Words {
-		name += " + sparse"
+	if name += form[p.Apart]; p.Words {
+		name += " + " + words
 	}
 	return name
 }
+
+// scanUpTo ends the trying of scans for a reader who sees most points. At a fifth of it the graph is twice as fast.
+const scanUpTo = 100_000
 
 // QdrantLadders returns each way of searching by vector that might suit a reader who sees this share of
 // the passages, as plans in rising order of effort.
@@ -54,11 +76,15 @@ func QdrantLadders(share float64, passages int) [][]QdrantPlan {
 		}
 		return ladder
 	}
-	ladders := [][]QdrantPlan{{{Method: exact, Vector: graphVector}}}
-	for _, vector := range slices.Sorted(maps.Keys(scans)) {
-		ladders = append(ladders, climb(scan, vector, 1000))
+	var ladders [][]QdrantPlan
+	visible := share * float64(passages)
+	if visible < scanUpTo || share < 0.5 {
+		ladders = append(ladders, []QdrantPlan{{Method: exact, Vector: graphVector}})
+		for _, vector := range slices.Sorted(maps.Keys(scans)) {
+			ladders = append(ladders, climb(scan, vector, 1000))
+		}
 	}
-	if share*float64(passages) > graphFrom {
+	if visible > graphFrom {
 		ladders = append(ladders, climb(hnsw, graphVector, 4000))
 		// ACORN steps over hidden points. Where few are hidden it only adds work.
 		if share < 0.5 {
@@ -93,14 +119,14 @@ func (c Collection) Query(ctx context.Context, p QdrantPlan, view View, words st
 	request := &qdrant.QueryPoints{CollectionName: c.Name, Limit: new(uint64(corpus.TopK))}
 	switch {
 	case p.Method == "":
-		request.Query, request.Using, request.Filter = qdrant.NewQuerySparse(queryWords(words)), new(sparseVector), view.filter
+		request.Query, request.Using, request.Filter = qdrant.NewQuerySparse(queryWords(words)), new(sparseVector), view.filter(p.WordsApart)
 	case !p.Words:
-		request.Query, request.Using, request.Filter, request.Params = qdrant.NewQueryDense(vector), &p.Vector, view.filter, p.params(corpus.TopK)
+		request.Query, request.Using, request.Filter, request.Params = qdrant.NewQueryDense(vector), &p.Vector, view.filter(p.Apart), p.params(corpus.TopK)
 	default:
 		limit := new(uint64(fusionDepth))
 		request.Query, request.Prefetch = qdrant.NewQueryFusion(qdrant.Fusion_RRF), []*qdrant.PrefetchQuery{
-			{Query: qdrant.NewQueryDense(vector), Using: &p.Vector, Filter: view.filter, Limit: limit, Params: p.params(fusionDepth)},
-			{Query: qdrant.NewQuerySparse(queryWords(words)), Using: new(sparseVector), Filter: view.filter, Limit: limit},
+			{Query: qdrant.NewQueryDense(vector), Using: &p.Vector, Filter: view.filter(p.Apart), Limit: limit, Params: p.params(fusionDepth)},
+			{Query: qdrant.NewQuerySparse(queryWords(words)), Using: new(sparseVector), Filter: view.filter(p.WordsApart), Limit: limit},
 		}
 	}
 	points, err := c.client.Query(ctx, request)

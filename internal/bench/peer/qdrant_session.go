@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/qdrant/go-client/qdrant"
@@ -39,8 +40,10 @@ func (s *QdrantSession) Close() error { return s.conn.Close(context.Background()
 
 // View is what a person may see, as a filter.
 type View struct {
-	filter *qdrant.Filter
-	blind  bool
+	// whole names the matters in one condition. apart gives each allowed matter its own, which spares a
+	// scan from putting every point through a hash set, but makes each test of a single point dearer.
+	whole, apart func() *qdrant.Filter
+	blind        bool
 	// lastMatter bounds a deny list, which says nothing of a matter opened after it was made.
 	lastMatter int32
 }
@@ -70,16 +73,33 @@ func newView(matters []int32, lastMatter, ceiling int32) View {
 			listed = append(listed, int64(m))
 		}
 	}
-	filter, list := &qdrant.Filter{}, []*qdrant.Condition{qdrant.NewMatchInts(matterField, listed...)}
-	if allow {
-		filter.Must = list
-	} else if len(listed) > 0 {
-		filter.MustNot = list
+	filter := func(apart bool) func() *qdrant.Filter {
+		return sync.OnceValue(func() *qdrant.Filter {
+			var f qdrant.Filter
+			switch {
+			case allow && apart:
+				for _, m := range listed {
+					f.Should = append(f.Should, qdrant.NewMatchInt(matterField, m))
+				}
+			case allow:
+				f.Must = append(f.Must, qdrant.NewMatchInts(matterField, listed...))
+			case len(listed) > 0:
+				f.MustNot = append(f.MustNot, qdrant.NewMatchInts(matterField, listed...))
+			}
+			if ceiling < topClassification {
+				f.Must = append(f.Must, qdrant.NewRange(classificationField, &qdrant.Range{Lte: new(float64(ceiling))}))
+			}
+			return &f
+		})
 	}
-	if ceiling < topClassification {
-		filter.Must = append(filter.Must, qdrant.NewRange(classificationField, &qdrant.Range{Lte: new(float64(ceiling))}))
+	return View{filter(false), filter(true), len(matters) == 0, lastMatter}
+}
+
+func (v View) filter(apart bool) *qdrant.Filter {
+	if apart {
+		return v.apart()
 	}
-	return View{filter, len(matters) == 0, lastMatter}
+	return v.whole()
 }
 
 // Search looks up clearances, asks Qdrant, and then loads the text and commits a log row in one statement.
