@@ -106,14 +106,14 @@ func (l *Library) planTurn(ctx context.Context, c *compartments.Caller, e *entry
 		return nil, t.errSealed()
 	}
 	// A turn in a sealed conversation is stored for the record, so it may still name what the conversation was given.
-	var inherited []int64
+	var inherited map[int64]bool
 	sealed := l.sealed(c, t)
 	if sealed {
 		if inherited, err = l.inherited(ctx, t); err != nil {
 			return nil, err
 		}
 	}
-	may := func(s source) bool { return l.reads(c, s.Wall) || slices.Contains(inherited, s.Seq) }
+	may := func(s source) bool { return l.reads(c, s.Wall) || inherited[s.Seq] }
 	sources := newSourceList(t.given...)
 	if err := cmp.Or(sources.name("sources", added, named, may), sources.name("cited", cited, named, may)); err != nil {
 		return nil, err
@@ -156,14 +156,19 @@ func (l *Library) addTokenReads(ctx context.Context, c *compartments.Caller, t *
 		return err
 	}
 	inherited, err := l.inherited(ctx, t)
-	t.given = append(t.given, slices.DeleteFunc(read, func(s source) bool { return slices.Contains(inherited, s.Seq) })...)
+	t.given = append(t.given, slices.DeleteFunc(read, func(s source) bool { return inherited[s.Seq] })...)
 	return err
 }
 
 // inherited returns the conversation's earlier turns, through any forks, and the sources that they added.
-func (l *Library) inherited(ctx context.Context, t *thread) ([]int64, error) {
-	return database.Column[int64](ctx, l.pool, `with recursive chain as (
+func (l *Library) inherited(ctx context.Context, t *thread) (map[int64]bool, error) {
+	seqs, err := database.Column[int64](ctx, l.pool, `with recursive chain as (
 			select seq, previous, sources from items where seq = any($1)
 			union all select i.seq, i.previous, i.sources from chain join items i on i.seq = chain.previous)
 		select distinct unnest(sources || seq) from chain`, column(t.last, func(s source) int64 { return s.Seq }))
+	inherited := make(map[int64]bool, len(seqs))
+	for _, seq := range seqs {
+		inherited[seq] = true
+	}
+	return inherited, err
 }
