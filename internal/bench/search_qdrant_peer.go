@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/ringfence/ringfence/internal/bench/corpus"
 	"github.com/ringfence/ringfence/internal/bench/peer"
@@ -110,10 +111,10 @@ func (r qdrantRun) tune(ctx context.Context) (best peer.QdrantPlan, err error) {
 	return r.fastest(ctx, plans...)
 }
 
-// fastest gives a short trial to each form of the plans.
+// fastest gives each form of the plans two short trials, so that one unlucky trial does not decide.
 func (r qdrantRun) fastest(ctx context.Context, plans ...peer.QdrantPlan) (best peer.QdrantPlan, err error) {
 	var most float64
-	for _, plan := range plans {
+	for _, plan := range slices.Repeat(plans, 2) {
 		for _, form := range plan.Forms(r.reader.Share) {
 			qps, err := r.trial(ctx, form.String(), r.bare(ctx, form))
 			if err != nil {
