@@ -8,6 +8,7 @@ import (
 
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"
 )
 
@@ -75,9 +76,14 @@ func (c *Caller) traceAgent(e audit.Event, epoch int64) ([]database.Statement, e
 
 // TokenReads returns the items that have been disclosed under an agent's token, and the compartments that it
 // searched. Whatever the agent writes inherits from them. For a person there are none, short of HandToModel.
+// It refuses a bearer whose reads may have been lost.
 func (c *Caller) TokenReads(ctx context.Context, q database.Querier) (items []uuid.UUID, scopes []labels.Label, err error) {
 	if !c.followed() {
 		return nil, nil, nil
+	}
+	if c.PredatesRestore(c.issued) {
+		return nil, nil, refusal.New(refusal.Conflict, "token_sealed",
+			"the server was restored from a backup, which may lack some of what this bearer has read; start again with a new one and an empty context")
 	}
 	rows, err := database.All[struct {
 		Item        uuid.UUID

@@ -54,10 +54,10 @@ func (d *Directory) holderOf(ctx context.Context, secret string) (*Caller, error
 	var kind CredentialKind
 	var live bool
 	err := d.reads.Do(ctx, func(b *pgx.Batch) {
-		b.Queue(`select `+headColumns+`, t.name, c.id, kind, person, agent, `+liveAt2+`
+		b.Queue(`select `+headColumns+`, t.name, c.id, kind, person, agent, c.created_at, `+liveAt2+`
 			from credentials c join heads using (tenant) join tenants t on t.id = tenant where hash = $1 and kind <> 'link'`,
 			hashOf(secret), database.Now()).Query(func(rows pgx.Rows) error {
-			_, err := pgx.ForEachRow(rows, append(head.fields(), &who.Tenant, &who.Credential, &kind, &who.Person, &who.Agent, &live),
+			_, err := pgx.ForEachRow(rows, append(head.fields(), &who.Tenant, &who.Credential, &kind, &who.Person, &who.Agent, &who.Issued, &live),
 				func() error { return nil })
 			return err
 		})

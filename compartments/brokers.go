@@ -88,7 +88,7 @@ func (c *Caller) vouch(ctx context.Context, person, agent string) (*Caller, erro
 		return nil, err
 	}
 	user := &Caller{directory: c.directory, tenant: c.tenant, person: person, agent: agent, broker: c.person,
-		token: c.token + " " + person, key: c.key, credential: c.credential, expires: c.expires, once: c.once}
+		token: c.token + " " + person, key: c.key, credential: c.credential, issued: c.issued, expires: c.expires, once: c.once}
 	switch err := user.settle(ctx, c.head, true); {
 	case err != nil:
 		return nil, err

@@ -30,6 +30,7 @@ type Caller struct {
 	key        int       // the serial of the key that signed the token, if one of ours did
 	credential uuid.UUID // whose revocation ends the caller
 	lasting    bool      // the bearer is a stored credential or session
+	issued     time.Time // zero if the bearer does not say
 	expires    time.Time // zero for never
 	renewed    bool
 	withModel  bool

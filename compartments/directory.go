@@ -39,6 +39,8 @@ type Directory struct {
 type tenant struct {
 	id   int32
 	name string
+	// restoredAt is zero unless a restore lost reads. No instance runs while it is set.
+	restoredAt time.Time
 	// steady is held whole by a change of access, and in part by a request that such changes keep overtaking.
 	steady *semaphore.Weighted
 	// writers bounds the connections that can be waiting for the head row.
@@ -167,7 +169,7 @@ func (d *Directory) caller(ctx context.Context, who token.Identity) (*Caller, er
 		return nil, err
 	}
 	return &Caller{directory: d, tenant: t, person: who.Person, agent: who.Agent, broker: who.Broker,
-		token: who.Token, key: who.Key, renewed: who.Renewed, credential: who.Credential, expires: who.Expires}, nil
+		token: who.Token, key: who.Key, renewed: who.Renewed, credential: who.Credential, issued: who.Issued, expires: who.Expires}, nil
 }
 
 // checkNames keeps text that is no id away from the round trips that requests share.
@@ -182,14 +184,17 @@ func (d *Directory) tenant(ctx context.Context, name string) (*tenant, error) {
 	if t, ok := d.tenants.Load(name); ok {
 		return t.(*tenant), nil
 	}
-	ids, err := database.Column[int32](ctx, d.pool, `select id from tenants where name = $1`, name)
+	found, err := database.All[struct {
+		ID         int32
+		RestoredAt time.Time
+	}](ctx, d.pool, `select id, coalesce(restored_at, $2) from tenants where name = $1`, name, time.Time{})
 	if err != nil {
 		return nil, err
 	}
-	if len(ids) == 0 {
+	if len(found) == 0 {
 		return nil, refusal.Bad("tenant", "there is no tenant %q", name)
 	}
-	t, _ := d.tenants.LoadOrStore(name, &tenant{id: ids[0], name: name, chartVersion: -1,
+	t, _ := d.tenants.LoadOrStore(name, &tenant{id: found[0].ID, name: name, restoredAt: found[0].RestoredAt, chartVersion: -1,
 		steady: semaphore.NewWeighted(allOfSteady), writers: semaphore.NewWeighted(2)})
 	return t.(*tenant), nil
 }

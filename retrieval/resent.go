@@ -116,7 +116,7 @@ func (l *Library) Resume(ctx context.Context, c *compartments.Caller, history []
 		return r, err
 	}
 	conversation := last.Conversation
-	if !last.Last || !last.isBy(c) {
+	if !last.Last || !last.isBy(c) || c.PredatesRestore(last.CreatedAt) {
 		fork, err := l.OpenConversation(ctx, c, NewConversation{ForkFrom: last.ID.String()})
 		if conversation = fork.ID; err != nil {
 			return r, err

@@ -26,8 +26,8 @@ type Heading struct {
 type Situation struct {
 	Heading
 	Mine bool
-	// Sealed is set only for the asker.
-	Sealed bool
+	// Sealed is set only for the asker, and Restored with it if a restore is the cause.
+	Sealed, Restored bool
 	// CarryOn is the last turn that the caller can read, if there is one.
 	CarryOn uuid.UUID
 	// LastPage is the cursor of the last page of turns, at database.MaxPage a page.
@@ -62,7 +62,7 @@ func (l *Library) Situation(ctx context.Context, c *compartments.Caller, id stri
 			if err != nil {
 				return err
 			}
-			s.Sealed = l.sealed(c, t)
+			s.Sealed, s.Restored = l.sealed(c, t), t.incomplete
 		} else {
 			turns = readable
 		}

@@ -27,6 +27,8 @@ type thread struct {
 	retrievals []retrievalRow
 	// scopes are those of an agent's retrievals in other conversations.
 	scopes []labels.Label
+	// incomplete is set if a restore may have lost some of what it was given.
+	incomplete bool
 }
 
 type retrievalRow struct {
@@ -72,6 +74,7 @@ func (l *Library) thread(ctx context.Context, c *compartments.Caller, id uuid.UU
 	if t.conversationRow, err = l.owned(c, found); err != nil {
 		return nil, err
 	}
+	t.incomplete = c.PredatesRestore(t.CreatedAt)
 	bySeq := make(map[int64]source, len(retrieved))
 	for _, s := range retrieved {
 		bySeq[s.Seq] = s
@@ -103,9 +106,9 @@ func (t *thread) asked() []labels.Label {
 	return asked
 }
 
-// sealed reports whether the asker has lost access to anything in the conversation.
+// sealed reports whether the asker has lost access to anything in the conversation, or may have.
 func (l *Library) sealed(c *compartments.Caller, t *thread) bool {
-	return slices.ContainsFunc(slices.Concat(t.last, t.given), func(s source) bool { return !l.reads(c, s.Wall) }) ||
+	return t.incomplete || slices.ContainsFunc(slices.Concat(t.last, t.given), func(s source) bool { return !l.reads(c, s.Wall) }) ||
 		slices.ContainsFunc(t.asked(), func(label labels.Label) bool { return c.MayName("", label) != nil })
 }
 
@@ -124,8 +127,11 @@ func (l *Library) held(t *thread) labels.Classification {
 
 func (t *thread) errSealed() error {
 	about := newSourceList(slices.Concat(t.last, t.given)...).list
-	return refusal.New(refusal.Conflict, "conversation_sealed",
-		"you can no longer read everything in this conversation; open a new one, with fork_from to carry on from a turn that you can read").
+	why := "you can no longer read everything in this conversation"
+	if t.incomplete {
+		why = "the server was restored from a backup, which may lack some of what this conversation was given"
+	}
+	return refusal.New(refusal.Conflict, "conversation_sealed", "%s; open a new one, with fork_from to carry on from a turn that you can read", why).
 		About(column(about[:min(len(about), MaxIDs)], func(s source) uuid.UUID { return s.ID })...)
 }
 

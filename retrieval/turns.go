@@ -102,7 +102,7 @@ func (l *Library) planTurn(ctx context.Context, c *compartments.Caller, e *entry
 	if err := l.addTokenReads(ctx, c, t); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(slices.Concat(t.last, t.given), func(s source) bool { return s.Erased }) {
+	if t.incomplete || slices.ContainsFunc(slices.Concat(t.last, t.given), func(s source) bool { return s.Erased }) {
 		return nil, t.errSealed()
 	}
 	// A turn in a sealed conversation is stored for the record, so it may still name what the conversation was given.

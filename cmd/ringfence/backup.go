@@ -94,6 +94,7 @@ type restoreCommand struct {
 	File          *os.File `arg:"" help:"The backup, or - for standard input."`
 	Replay        string   `xor:"replay" type:"existingfile" placeholder:"FILE" help:"The newest list that \"ringfence decisions\" wrote."`
 	WithoutReplay bool     `xor:"replay" help:"Replay nothing: whatever was erased, screened or revoked since the backup comes back."`
+	Final         bool     `xor:"replay" help:"For a move: the deployment had stopped for good before the backup, so nothing is replayed or sealed."`
 	decryptFlags
 	storageFlags
 }
@@ -104,12 +105,13 @@ func (c *restoreCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer source.Close()
+	source.Final = c.Final
 	return c.useAsIs(ctx, false, func(s *storage) error {
 		report, err := source.Restore(ctx, s.pool)
 		if err != nil {
 			return fmt.Errorf("nothing was restored: %w", err)
 		}
-		printReport(report)
+		printReport(report, c.Final)
 		return nil
 	})
 }
@@ -125,7 +127,7 @@ func (c *restoreCommand) open() (*backup.Source, error) {
 		if decisions, err = c.decrypt("the list of decisions", file); err != nil {
 			return nil, err
 		}
-	} else if !c.WithoutReplay {
+	} else if !c.WithoutReplay && !c.Final {
 		return nil, errors.New(`a backup alone would reopen whatever was erased, screened or revoked after it. ` +
 			`Give --replay with the newest list from "ringfence decisions" or, if there is none, --without-replay`)
 	}
@@ -136,12 +138,12 @@ func (c *restoreCommand) open() (*backup.Source, error) {
 	return backup.Open(plain, decisions)
 }
 
-func printReport(r backup.Report) {
+func printReport(r backup.Report, final bool) {
 	fmt.Printf("Restored %s.\n", describe(r.Moment, r.Rows))
-	if r.DecisionsAt.IsZero() {
-		fmt.Println("Nothing was replayed. Before serving, make again every erasure, screen and revocation since then.")
-	} else {
+	if !r.DecisionsAt.IsZero() {
 		fmt.Printf("Replayed the decisions up to %s. Any made after that must be made again.\n", r.DecisionsAt.Format(time.RFC3339))
+	} else if !final {
+		fmt.Println("Nothing was replayed. Before serving, make again every erasure, screen and revocation since then.")
 	}
 	for _, c := range r.Replayed {
 		fmt.Printf("%8d  %s in %q\n", c.Events, c.Action, c.Tenant)
@@ -149,5 +151,7 @@ func printReport(r backup.Report) {
 	for _, shortfall := range r.Shortfalls {
 		fmt.Printf("Not restored: %s.\n", shortfall)
 	}
-	fmt.Println("What was read since the backup is not on record, so have front ends and agents start new conversations.")
+	if !final {
+		fmt.Println("What was read since the backup is not on record, so its conversations are sealed, and agents and MCP clients need new bearers to store anything.")
+	}
 }

@@ -54,6 +54,7 @@ func TestAnEncryptedBackupOfARunningServerRestores(t *testing.T) {
 	run("--without-replay", restored, "restore", at("backup"), "--identity", at("key"))
 	run("is not encrypted", restored, "restore", at("key"), "--without-replay", "--passphrase", "p")
 	run("is encrypted", restored, "restore", at("backup"), "--without-replay")
+	run("can't be used together", restored, "restore", at("backup"), "--final", "--replay", at("list"))
 	run("", restored, "restore", at("backup"), "--identity", at("key"), "--replay", at("list"))
 	err = storageFlags{Data: restored}.useExisting(t.Context(), func(s *storage) error {
 		ring, err := keyring.Load(t.Context(), s.pool)

@@ -134,5 +134,6 @@ func (p *Provider) identity(bearer string, claims jwt.MapClaims) (Identity, erro
 	}
 	// The id leaves out the signature, since anyone can turn one ECDSA signature into another.
 	id := sha256.Sum256([]byte(bearer[:strings.LastIndexByte(bearer, '.')]))
-	return Identity{Tenant: p.config.Tenant, Person: person, Agent: agent, Renewed: true, Token: hex.EncodeToString(id[:]), Expires: expires.Time}, nil
+	return Identity{Tenant: p.config.Tenant, Person: person, Agent: agent, Renewed: true, Token: hex.EncodeToString(id[:]),
+		Issued: issued(claims), Expires: expires.Time}, nil
 }

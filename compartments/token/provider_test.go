@@ -48,3 +48,13 @@ func TestAnUnsafeProviderIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAProvidersTokenIsDatedByItsOwnWord(t *testing.T) {
+	idp, at := oidctest.Start(t), time.Now().Add(-time.Minute).Truncate(time.Second)
+	for iat, want := range map[any]time.Time{at.Unix(): at, nil: {}} {
+		who, err := idp.Trusted("firm", "sub").Verify(t.Context(), idp.Token(map[string]any{"sub": "ann", "iat": iat}))
+		if err != nil || !who.Issued.Equal(want) {
+			t.Errorf("iat %v: got %v, %v", iat, who.Issued, err)
+		}
+	}
+}

@@ -36,9 +36,9 @@ type Identity struct {
 	Credential uuid.UUID
 	// Renewed marks a token that a client replaces by itself, in the middle of a task.
 	Renewed bool
-	// Token is the id of the token, and Expires its end, once it has been verified.
-	Token   string
-	Expires time.Time
+	// Token is the id of the token, and Issued and Expires its dates, once it has been verified.
+	Token           string
+	Issued, Expires time.Time
 	// Key is the serial of the key that signed a verified token of our own.
 	Key int
 }
@@ -119,5 +119,13 @@ func (s *Signer) Verify(bearer string) (Identity, error) {
 		return Identity{}, errors.New("the token is malformed or was not signed by this server")
 	}
 	return Identity{Tenant: c.Tenant, Person: c.Subject, Agent: c.Act.Subject, Broker: c.Broker, Credential: c.Credential,
-		Token: c.ID, Expires: c.ExpiresAt.Time, Key: serial}, nil
+		Token: c.ID, Issued: issued(c), Expires: c.ExpiresAt.Time, Key: serial}, nil
+}
+
+// issued is zero for a token that does not say, which makes it older than anything.
+func issued(c jwt.Claims) time.Time {
+	if at, _ := c.GetIssuedAt(); at != nil {
+		return at.Time
+	}
+	return time.Time{}
 }

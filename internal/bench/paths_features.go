@@ -54,7 +54,7 @@ var features = []feature{
 	{name: "Verify the log", rest: "POST /v1/audit/verify {}", command: "audit verify $log --key $log_key", page: "POST /review/audit"},
 	{name: "Export one's own", rest: "GET /v1/me/export"},
 	{name: "Back up", command: "backup $path"},
-	{name: "Restore", command: "restore $backup --without-replay --data $path"},
+	{name: "Restore", command: "restore $backup --final --data $path"},
 	{name: "List decisions to replay", command: "decisions $path"},
 	{name: "Export walls as CSV", rest: "GET /v1/walls/export", command: "walls export", page: "GET /walls/export"},
 	{name: "Export walls as XLSX", rest: "GET /v1/walls/export?format=xlsx", command: "walls export --format xlsx", page: "GET /walls/export?format=xlsx"},

@@ -53,10 +53,13 @@ func decisions(t *testing.T, pool *pgxpool.Pool) []byte {
 	return file.Bytes()
 }
 
-// restore replays nothing if list is nil.
+// final stands for the list where the backup was the deployment's last act.
+var final = []byte{}
+
+// restore replays nothing if list is nil or final.
 func restore(t *testing.T, pool *pgxpool.Pool, file, list []byte) (backup.Report, error) {
 	var later io.Reader
-	if list != nil {
+	if len(list) > 0 {
 		later = bytes.NewReader(list)
 	}
 	source, err := backup.Open(bytes.NewReader(file), later)
@@ -64,6 +67,7 @@ func restore(t *testing.T, pool *pgxpool.Pool, file, list []byte) (backup.Report
 		return backup.Report{}, err
 	}
 	defer source.Close()
+	source.Final = list != nil && later == nil
 	return source.Restore(t.Context(), pool)
 }
 

@@ -48,7 +48,7 @@ func TestEveryReleasedFormatOpens(t *testing.T) {
 		t.Run(filepath.Base(name), func(t *testing.T) {
 			var was fixture
 			equal(t, "reading", json.Unmarshal(must(os.ReadFile(strings.TrimSuffix(name, "backup")+"json")), &was), nil)
-			s, _ := restored(t, must(os.ReadFile(name)), nil, apitest.Options{Embedder: apitest.StartEmbeddings(t).Model(fixtureModel)})
+			s, _ := restored(t, must(os.ReadFile(name)), final, apitest.Options{Embedder: apitest.StartEmbeddings(t).Model(fixtureModel)})
 			was.Chambers.t = t
 			was.holdsOn(t, s)
 		})

@@ -24,6 +24,10 @@ import (
 
 // Source is a backup whose header has been read, with the list to replay, checked against it. It must be closed.
 type Source struct {
+	// Final says that the deployment had stopped for good when the backup was taken, so that no read is missing from
+	// it. Otherwise a restore seals every conversation, and every bearer whose writes inherit from its reads.
+	Final bool
+
 	header
 	tables *dump.Reader
 	later  *list
@@ -76,7 +80,12 @@ func (s *Source) Restore(ctx context.Context, pool *pgxpool.Pool) (r Report, err
 		}
 		return err
 	}
-	err = migrations.Rebuild(ctx, pool, s.Schema, func() error { return pgx.BeginFunc(ctx, pool, load) }, func() error { return s.finish(ctx, pool, &r) })
+	err = migrations.Rebuild(ctx, pool, s.Schema, func() error { return pgx.BeginFunc(ctx, pool, load) }, func() error {
+		if err := s.finish(ctx, pool, &r); err != nil || s.Final {
+			return err
+		}
+		return compartments.MarkRestored(ctx, pool)
+	})
 	return r, err
 }
 
@@ -86,10 +95,15 @@ func (s *Source) finish(ctx context.Context, pool *pgxpool.Pool, r *Report) erro
 	}
 	var announced int64
 	err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+		// What went with these collections was omitted, so they are strays even if this is the database that made them.
+		if _, err := tx.Exec(ctx, `update qdrant_feeds set owner = '', state = 'retired'`); err != nil {
+			return err
+		}
 		err := audit.Announce(ctx, tx, audit.Event{Person: compartments.Operator, Action: "backup.restore", Outcome: audit.Changed, Detail: struct {
 			BackupAt    time.Time `json:"backup_at"`
 			DecisionsAt time.Time `json:"decisions_at,omitzero"`
-		}{r.TakenAt, r.DecisionsAt}})
+			Final       bool      `json:"final,omitzero"`
+		}{r.TakenAt, r.DecisionsAt, s.Final}})
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,5 @@
+-- +goose Up
+
+-- When a restore last lost part of the record of what was read. Conversations and bearers that are older may have
+-- been given more than the database knows.
+alter table tenants add restored_at timestamptz;
