@@ -8,13 +8,9 @@ import (
 	"github.com/ringfence/ringfence/internal/database"
 )
 
-const (
-	// idempotencyLife is how long a key is remembered.
-	idempotencyLife = 90 * 24 * time.Hour
-	// readsOutlast is how long an agent's reads are kept after its token has ended, for requests under way and
-	// instances whose clocks are behind.
-	readsOutlast = 24 * time.Hour
-)
+// readsOutlast is how long an agent's reads are kept after its token has ended, for requests under way and
+// instances whose clocks are behind.
+const readsOutlast = 24 * time.Hour
 
 // Run calls Expire now and then each hour, until ctx ends.
 func (d *Directory) Run(ctx context.Context, log *slog.Logger) {
@@ -30,23 +26,19 @@ func (d *Directory) Run(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// Expire drops old idempotency records, and what was read under tokens that can never be used again. Reads whose
-// token has no known end are kept, since dropping them would widen what its holder writes.
+// Expire drops what was read under tokens that can never be used again. Reads whose token has no known end are
+// kept, since dropping them would widen what its holder writes.
 func (d *Directory) Expire(ctx context.Context, now time.Time) error {
-	for _, old := range []struct {
-		table, where string
-		before       time.Time
-	}{
-		{"idempotency", `created_at < $1`, now.Add(-idempotencyLife)},
-		{"agent_reads", `expires_at < $1`, now.Add(-readsOutlast)},
+	for _, ended := range []string{
+		`expires_at < $1`,
 		// A credential's token begins with its id. Only a session that has expired is ever deleted.
-		{"agent_reads", `token ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}( |$)'
-			and left(token, 36) not in (select id::text from credentials where coalesce(least(revoked_at, expires_at) >= $1, true))`, now.Add(-readsOutlast)},
+		`token ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}( |$)'
+			and left(token, 36) not in (select id::text from credentials where coalesce(least(revoked_at, expires_at) >= $1, true))`,
 	} {
 		const step = 20_000 // rows to a transaction
 		for dropped := int64(step); dropped == step; {
-			tag, err := d.pool.Exec(ctx, `delete from `+old.table+` where ctid = any(array(
-				select ctid from `+old.table+` where `+old.where+` limit $2 for update skip locked))`, old.before, step)
+			tag, err := d.pool.Exec(ctx, `delete from agent_reads where ctid = any(array(
+				select ctid from agent_reads where `+ended+` limit $2 for update skip locked))`, now.Add(-readsOutlast), step)
 			if dropped = tag.RowsAffected(); err != nil {
 				return err
 			}

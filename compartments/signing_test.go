@@ -100,11 +100,10 @@ func TestRecordsExpireOnlyOnceTheyCannotMatter(t *testing.T) {
 		count, _ := database.Column[int](t.Context(), f.Pool, `select count(*) from agent_reads`)
 		return count
 	}
-	remembered := func() bool { return f.Root.Once("k").OK("POST /v1/items", document).Str("id") == id }
-	apitest.Equal(t, "after a day", []any{readsAfter(1), remembered()}, "[[3] true]")
-	apitest.Equal(t, "after 89", []any{readsAfter(89), remembered()}, "[[2] true]")
-	apitest.Equal(t, "after 91", []any{readsAfter(91), remembered()}, "[[2] false]")
+	apitest.Equal(t, "after a day", readsAfter(1), "[3]")
+	apitest.Equal(t, "after three", readsAfter(3), "[2]")
 	apitest.Equal(t, "the credential's alone", readsAfter(2000), "[1]")
+	apitest.Equal(t, "an idempotency key, which never expires", f.Root.Once("k").OK("POST /v1/items", document)["id"], id)
 	apitest.Equal(t, "revoking", f.Directory.RevokeCredential(t.Context(), f.Name, credential.ID.String()), nil)
 	apitest.Equal(t, "once it is revoked", []any{readsAfter(0), readsAfter(2)}, "[[1] [0]]")
 }

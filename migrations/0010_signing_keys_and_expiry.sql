@@ -14,7 +14,5 @@ with moved as (delete from secrets where name in ('token', 'receipt', 'audit-sig
 insert into signing_keys
 select replace(name, 'audit-signing', 'checkpoint'), 1, value, (select min(tstamp) from schema_versions), null from moved;
 
-alter table idempotency add created_at timestamptz not null default now();
-
 -- When the token ends. It is null for a stored credential, and where the end is not known.
 alter table agent_reads add expires_at timestamptz;
