@@ -155,14 +155,34 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, erro
 	}
 	control := http.NewResponseController(w)
 	body := &arrival{request: r, body: http.MaxBytesReader(w, r.Body, limit), limit: limit, setDeadline: control.SetReadDeadline, due: transferDeadline(0)}
-	raw := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), defaultMaxBody)+bytes.MinRead))
-	if _, err := raw.ReadFrom(body); err != nil {
+	raw, err := gather(body, r.ContentLength)
+	if err != nil {
 		if _, over := errors.AsType[*http.MaxBytesError](err); over {
 			return nil, tooLarge()
 		}
 		return nil, refusal.New(refusal.Malformed, "incomplete_body", "did not arrive whole and in time").At("body")
 	}
-	return raw.Bytes(), nil
+	return raw, nil
+}
+
+// gather is io.ReadAll for a body of a size that is negative if unknown. One that fails costs only the bytes that
+// arrived, where a growing buffer would by then have cost up to four times as many.
+func gather(body io.Reader, size int64) ([]byte, error) {
+	var pieces [][]byte
+	piece := make([]byte, 0, min(max(size+1, bytes.MinRead), defaultMaxBody))
+	for {
+		n, err := body.Read(piece[len(piece):cap(piece)])
+		switch piece = piece[:len(piece)+n]; {
+		case errors.Is(err, io.EOF) && pieces == nil:
+			return piece, nil
+		case errors.Is(err, io.EOF):
+			return bytes.Join(append(pieces, piece), nil), nil
+		case err != nil:
+			return nil, err
+		case len(piece) == cap(piece):
+			pieces, piece = append(pieces, piece), make([]byte, 0, min(2*cap(piece), defaultMaxBody))
+		}
+	}
 }
 
 // arrival reads a body that must keep coming: it may neither pause for transferGrace nor fall that far behind minRate.
