@@ -8,9 +8,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/ringfence/ringfence/internal/monitor"
@@ -143,8 +145,21 @@ func (s *Server) Ready() <-chan struct{} { return s.ready }
 func (s *Server) Stopping() <-chan struct{} { return s.stopping }
 
 func (s *Server) newHTTP(handler http.Handler) *http.Server {
-	return &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(s.monitor.Log.Handler(), slog.LevelWarn),
+	return &http.Server{Handler: handler, ErrorLog: log.New(complaints{s.monitor.Log}, "", 0),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+}
+
+// complaints takes net/http's log. Anyone who reaches the port can fail a handshake, as a load balancer's check
+// does, so that is no warning.
+type complaints struct{ log *slog.Logger }
+
+func (c complaints) Write(line []byte) (int, error) {
+	if message := strings.TrimSpace(string(line)); strings.HasPrefix(message, "http: TLS handshake error") {
+		c.log.Debug(message)
+	} else {
+		c.log.Warn(message)
+	}
+	return len(line), nil
 }
 
 // strict tells browsers to keep to TLS. It spares localhost, where that would bind every other port too.

@@ -122,6 +122,27 @@ func TestAServerThatNeverLoadedDoesNotDrain(t *testing.T) {
 	}
 }
 
+func TestAFailedHandshakeIsNoWarning(t *testing.T) {
+	var log strings.Builder
+	cert, key := tlstest.Write(t, t.TempDir(), time.Now().Add(time.Hour))
+	s, err := Listen(Config{Listen: ":0", CertFile: cert, KeyFile: key, Drain: time.Hour}, monitor.New(&log, false, slog.LevelDebug))
+	must(t, err)
+	defer s.Close()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	must(t, s.Run(ctx, Service{Handler: http.NotFoundHandler(), Load: func(context.Context) error { return nil },
+		Then: func(context.Context) error {
+			defer stop()
+			if _, err := http.Get(s.URL); err == nil {
+				t.Error("a certificate from no known authority was trusted")
+			}
+			return nil
+		}}))
+	if got := log.String(); !strings.Contains(got, `level=DEBUG msg="http: TLS handshake error`) || strings.Contains(got, "level=WARN") {
+		t.Errorf("logged\n%s", got)
+	}
+}
+
 func TestMetricsNeedTheirOwnPortAndToken(t *testing.T) {
 	s, stop, done := run(t, Config{MetricsListen: ":0", MetricsToken: "secret"}, Service{Handler: http.NotFoundHandler()})
 	<-s.Ready()
