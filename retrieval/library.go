@@ -146,7 +146,7 @@ func (l *Library) repeat(ctx context.Context, what string, step func() (more boo
 			pause = time.Second
 			continue
 		case err != nil && ctx.Err() == nil:
-			l.log.Warn("could not "+what+"; will try again", "error", err)
+			l.log.Warn("could not "+what+"; will try again", "error", database.Redact(err))
 			pause = min(2*pause, time.Minute)
 		default:
 			pause = time.Second
