@@ -100,11 +100,15 @@ func (a *API) logFault(r *http.Request, err error) {
 }
 
 func (a *API) recover(w http.ResponseWriter, r *http.Request) {
-	cause := recover()
+	if cause := recover(); cause != nil {
+		a.fail(w, r, PanicError(cause))
+	}
+}
+
+// PanicError makes a fault of what a handler recovered. A panic that is meant to break the connection goes on.
+func PanicError(cause any) error {
 	if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
 		panic(cause)
 	}
-	if cause != nil {
-		a.fail(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
-	}
+	return fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 }

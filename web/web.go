@@ -10,13 +10,10 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
-	"errors"
-	"fmt"
 	"io/fs"
 	"mime"
 	"net/http"
 	"path"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -158,11 +155,8 @@ func (p *Pages) serve(page func(*visit) error) http.HandlerFunc {
 		v := &visit{Pages: p, w: w, r: r, ctx: r.Context(), leave: func() {}}
 		defer func() { v.leave() }()
 		defer func() {
-			cause := recover()
-			if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
-				panic(cause)
-			} else if cause != nil {
-				v.fail(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			if cause := recover(); cause != nil {
+				v.fail(api.PanicError(cause))
 			}
 		}()
 		if p.origins.Check(r) != nil {
