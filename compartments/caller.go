@@ -179,6 +179,11 @@ func (c *Caller) try(ctx context.Context, hold int64, refresh bool, op func() er
 	return op()
 }
 
+// Refresh reads the caller's access again, for a request that goes on sending long after it began.
+func (c *Caller) Refresh(ctx context.Context) error {
+	return c.try(ctx, 0, true, func() error { return nil })
+}
+
 // refused records err if it is a refusal of access, and returns it.
 func (c *Caller) refused(ctx context.Context, action string, err error) error {
 	e, ok := c.refusalEvent(err)

@@ -28,6 +28,15 @@ func (c *Caller) Oversees(in ...labels.Compartment) bool {
 	return c.ActsAs(Admin, in...) || c.ActsAs(Reviewer, in...)
 }
 
+// Chart gives a reviewer every compartment, to judge walls by. What they are told must omit those of ScreenedFrom.
+// It is shared between requests and must not be changed.
+func (c *Caller) Chart() (Chart, error) {
+	if err := c.Require(Reviewer); err != nil {
+		return nil, err
+	}
+	return c.view.chart, nil
+}
+
 // ScreenedFrom lists the compartments that the caller's reports must omit. It is never nil.
 func (c *Caller) ScreenedFrom() []labels.Compartment {
 	var screens []labels.Compartment

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ringfence/ringfence/compartments/token"
-	"github.com/ringfence/ringfence/internal/datadir"
 )
 
 type tenantCreateCommand struct {
@@ -42,20 +41,4 @@ func (c *tokenCommand) Run(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-// exists refuses a data folder that is not there already: a mistyped one must not become a new, empty one.
-func (f storageFlags) exists() error {
-	if f.DatabaseURL != "" {
-		return nil
-	}
-	return datadir.Check(f.Data)
-}
-
-// useExisting is use for a deployment that exists.
-func (f storageFlags) useExisting(ctx context.Context, fn func(*storage) error) error {
-	if err := f.exists(); err != nil {
-		return err
-	}
-	return f.use(ctx, true, fn)
 }

@@ -56,6 +56,22 @@ func (f storageFlags) use(ctx context.Context, share bool, fn func(*storage) err
 	})
 }
 
+// exists refuses a data folder that is not there already: a mistyped one must not become a new, empty one.
+func (f storageFlags) exists() error {
+	if f.DatabaseURL != "" {
+		return nil
+	}
+	return datadir.Check(f.Data)
+}
+
+// useExisting is use for a deployment that exists.
+func (f storageFlags) useExisting(ctx context.Context, fn func(*storage) error) error {
+	if err := f.exists(); err != nil {
+		return err
+	}
+	return f.use(ctx, true, fn)
+}
+
 // useAsIs is use for a database at any schema version, or none. fn gets no directory.
 func (f storageFlags) useAsIs(ctx context.Context, share bool, fn func(*storage) error) (err error) {
 	s := new(storage)

@@ -33,9 +33,12 @@ var actionWords = map[string]string{
 	byDate: "Date set in the clearance", byOther: "A change outside this matter",
 }
 
+// ActionWords puts an audit action in plain words, where there are any for it.
+func ActionWords(action string) string { return cmp.Or(actionWords[action], action) }
+
 var page = template.Must(template.New("report").Funcs(template.FuncMap{
 	"moment": func(at time.Time) string { return at.UTC().Format("2 Jan 2006, 15:04:05") },
-	"words":  func(action string) string { return cmp.Or(actionWords[action], action) },
+	"words":  ActionWords,
 	"plain":  func(code any) string { return strings.ReplaceAll(fmt.Sprint(code), "_", " ") },
 	"fault":  func(f Fault) string { return faults[f] },
 	"label":  describe,
@@ -131,6 +134,9 @@ func (l *lane) Marked() (marks []mark) {
 	slices.SortFunc(marks, func(a, b mark) int { return cmp.Or(strings.Compare(b.Kind, a.Kind), a.X-b.X) })
 	return marks
 }
+
+// Drawing lays out the report's access timeline as the printable page has it, for a template.
+func (r *Report) Drawing() any { return r.draw() }
 
 func (r *Report) draw() (d drawing) {
 	start := r.Until
