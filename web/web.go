@@ -100,9 +100,6 @@ func (p *Pages) isPage(r *http.Request) bool {
 		(strings.Contains(r.Header.Get("Accept"), "text/html") && !p.api.Match(chi.NewRouteContext(), r.Method, r.URL.Path))
 }
 
-// Routes lists the pages' routes.
-func (p *Pages) Routes() chi.Routes { return p.router }
-
 // open adds a page that needs no session.
 func (p *Pages) open(pattern string, page func(*visit) error) {
 	method, route, _ := strings.Cut(pattern, " ")
