@@ -47,7 +47,8 @@ func (p QdrantPlan) With(words QdrantPlan) QdrantPlan {
 
 func (p QdrantPlan) String() string {
 	form := map[bool]string{true: " apart"}
-	name, words := "", "sparse"+form[p.WordsApart]
+	words := "sparse" + form[p.WordsApart]
+	var name string
 	switch p.Method {
 	case "":
 		return words
