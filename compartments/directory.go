@@ -49,7 +49,8 @@ type tenant struct {
 	charting     sync.Mutex
 	chart        Chart
 	chartVersion int64
-	views        sync.Map // viewer → *view
+	views        sync.Map     // viewer → *view
+	roster       atomic.Int64 // the latest that a view was loaded at
 }
 
 const allOfSteady = 1 << 30

@@ -106,6 +106,10 @@ func (c *Caller) viewOf(ctx context.Context, who viewer, head Head) (*view, erro
 			return v, nil
 		}
 	}
+	// Every view of an earlier roster is of no more use, and may be all that keeps an earlier chart in memory.
+	if earlier := c.tenant.roster.Load(); head.roster > earlier && c.tenant.roster.CompareAndSwap(earlier, head.roster) {
+		c.tenant.views.Clear()
+	}
 	v, err := c.loadView(ctx, who.person, head)
 	if err != nil {
 		return nil, err
