@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/ringfence/ringfence/api/chat"
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/quota"
@@ -250,7 +251,7 @@ func (a *API) reply(w http.ResponseWriter, r *http.Request, status int, result a
 func (a *API) sendJSON(w http.ResponseWriter, r *http.Request, status int, contentType string, value any) {
 	body := buffers.Get().(*bytes.Buffer)
 	body.Reset()
-	if err := json.MarshalWrite(body, value, json.Deterministic(true)); err != nil {
+	if err := json.MarshalWrite(body, value, json.Deterministic(true), jsontext.AllowDuplicateNames(true)); err != nil { // none can arise, and checking costs
 		a.fail(w, r, err)
 		return
 	}

@@ -95,8 +95,8 @@ func TestRecordsExpireOnlyOnceTheyCannotMatter(t *testing.T) {
 	for _, agent := range []apitest.Person{f.As("intake"), f.Bearer(long), f.Bearer(credential.Secret)} {
 		agent.OK("GET /v1/items/"+id, nil)
 	}
-	readsAfter := func(days time.Duration) []int {
-		apitest.Equal(t, "expiring", f.Directory.Expire(t.Context(), time.Now().Add(days*24*time.Hour)), nil)
+	readsAfter := func(days int) []int {
+		apitest.Equal(t, "expiring", f.Directory.Expire(t.Context(), time.Now().AddDate(0, 0, days)), nil)
 		count, _ := database.Column[int](t.Context(), f.Pool, `select count(*) from agent_reads`)
 		return count
 	}

@@ -7,6 +7,7 @@ package retrieval
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -53,8 +54,12 @@ type search struct {
 	model      string
 	dimensions int
 	ceiling    labels.Classification
-	shelves    sync.Map // tenant → *shelf
+	// silent is set from when the embedder lets a query time out until it answers again. No request waits for it meanwhile.
+	silent  atomic.Bool
+	shelves sync.Map // tenant → *shelf
 }
+
+const probeText = "ringfence"
 
 // New returns a library that searches by keyword until it is given an embedder. Its index is in Qdrant, or if that
 // is nil, in memory.
@@ -69,7 +74,7 @@ func New(pool *pgxpool.Pool, log *slog.Logger, inQdrant *qdrant.Index) *Library 
 func (l *Library) Load(ctx context.Context, embedder embed.Embedder, ceiling labels.Classification) error {
 	s := &search{embedder: embedder, ceiling: ceiling}
 	if embedder != nil {
-		probe, err := embedder.EmbedQuery(ctx, "ringfence")
+		probe, err := embedder.EmbedQuery(ctx, probeText)
 		if err != nil {
 			return err
 		}
@@ -131,6 +136,15 @@ func (l *Library) Run(ctx context.Context) {
 				l.log.Info("the embedding model is now in use")
 			}
 			return l.fillSome(ctx, l.search.Load())
+		})
+	})
+	loops.Go(func() {
+		l.repeat(ctx, "reach the embedder", func() (bool, error) {
+			if s := l.search.Load(); s.silent.Load() {
+				_, err := s.embedder.EmbedQuery(ctx, probeText)
+				s.silent.Store(errors.Is(err, context.DeadlineExceeded))
+			}
+			return false, nil
 		})
 	})
 	loops.Wait()

@@ -150,11 +150,15 @@ func (l *Library) vectorFor(ctx context.Context, c *compartments.Caller, s *sear
 	case q.Vector != nil:
 	case !s.mayEmbed(held):
 		why = refusal.New(refusal.Invalid, "above_embedder_ceiling", "a %s query may not go to the embedder; use keyword, or send a vector", held.Classification).At("mode")
+	case s.silent.Load():
+		why = errNoVector()
 	default:
 		var err error
 		if q.Vector, err = s.embedder.EmbedQuery(ctx, q.Query); err != nil {
 			l.log.WarnContext(ctx, "could not embed a query", "error", err)
-			why = refusal.New(refusal.Unavailable, "embedder_unavailable", "the embedder did not answer; try again, or use keyword")
+			if why = errNoVector(); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+				s.silent.Store(true)
+			}
 		}
 	}
 	if why != nil && q.Mode == Hybrid {
@@ -162,4 +166,8 @@ func (l *Library) vectorFor(ctx context.Context, c *compartments.Caller, s *sear
 		return ctx.Err()
 	}
 	return why
+}
+
+func errNoVector() error {
+	return refusal.New(refusal.Unavailable, "embedder_unavailable", "the embedder did not answer; try again, or use keyword")
 }

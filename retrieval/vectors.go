@@ -48,7 +48,7 @@ func embeddedText(title, text string) string {
 func (l *Library) embedNow(ctx context.Context, s *search, passages []*passage) {
 	ctx, cancel := context.WithTimeout(ctx, embedBudget)
 	defer cancel()
-	for step := 16; len(passages) > 0; {
+	for step := 16; len(passages) > 0 && !s.silent.Load(); {
 		started := time.Now()
 		some := passages[:min(step, len(passages))]
 		texts := make([]string, len(some))

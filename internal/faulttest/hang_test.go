@@ -61,8 +61,16 @@ func TestAnEmbedderThatHangs(t *testing.T) {
 	waiting.Wait()
 	equal(t, "found by keyword meanwhile", f.holding(t, w.word), []string{f.stored[w.word]})
 
+	before = arrived.Load()
+	for range manyAtOnce {
+		ann.Refused(503, "POST /v1/retrieve", JSON{"query": "advice", "mode": "vector"})
+	}
+	equal(t, "later searches wait for it too", arrived.Load()-before >= manyAtOnce, false)
+
 	release()
-	eventually(t, "the vectors are filled in", func() bool { return ann.OK("GET /v1/index", nil).Str("vectors_pending") == "0" })
+	eventually(t, "it is used again, and the vectors are filled in", func() bool {
+		return ann.OK("GET /v1/index", nil).Str("vectors_pending") == "0" && ann.Call("POST /v1/retrieve", JSON{"query": "zq", "mode": "vector", "kinds": []string{"note"}}).Status == 200
+	})
 	nearest := ann.OK("POST /v1/retrieve", JSON{"query": w.word, "mode": "vector", "limit": 1})
 	equal(t, "found by vector", nearest.Each("results", "item_id"), []string{f.stored[w.word]})
 	f.audit(t)

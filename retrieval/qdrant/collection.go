@@ -19,13 +19,14 @@ const (
 	sparseVector     = "terms"
 	itemField        = "item"
 	compartmentField = "compartment"
+	wallField        = "wall"
 	locksField       = "locks"
 	markField        = "mark"
 )
 
 const (
 	// scannedPoints is how many visible points of a segment are scanned outright, instead of through its graph.
-	scannedPoints = 10_000
+	scannedPoints = 60_000
 	// unindexedKB is the size at which a segment gets a graph.
 	unindexedKB = 10_000
 	// Each point costs a pass over its terms' postings in a segment that has no graph, so those are kept small.
@@ -66,8 +67,9 @@ func (c collection) create(ctx context.Context, dimensions, shards, replicas int
 	}); err != nil {
 		return err
 	}
-	for _, field := range []string{compartmentField, locksField, itemField} {
-		lookup := &qdrant.IntegerIndexParams{Lookup: new(true), Range: new(false), EnableHnsw: new(field == compartmentField)}
+	for _, field := range []string{wallField, compartmentField, locksField, itemField} {
+		lookup := &qdrant.IntegerIndexParams{Lookup: new(true), Range: new(false), EnableHnsw: new(field == compartmentField),
+			IsPrincipal: new(field == wallField)} // a wall's points then lie together
 		if _, err := call(ctx, c.nodes, writeTimeout, func(ctx context.Context, q *qdrant.GrpcClient) (*qdrant.PointsOperationResponse, error) {
 			return q.Points().CreateFieldIndex(ctx, &qdrant.CreateFieldIndexCollection{CollectionName: c.name, Wait: new(true), FieldName: field,
 				FieldType: qdrant.FieldType_FieldTypeInteger.Enum(), FieldIndexParams: qdrant.NewPayloadIndexParamsInt(lookup)})

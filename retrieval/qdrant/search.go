@@ -117,7 +117,8 @@ func (f *feed) matching(ctx context.Context, load Load, s *sight, p *plan, k *in
 	if len(indices) == 0 {
 		return nil, nil
 	}
-	return f.best(ctx, &qdrant.QueryPoints{Query: qdrant.NewQuerySparse(indices, weights), Using: new(sparseVector), Filter: p.filter, Params: exactly}, limit, k.Unit())
+	return f.best(ctx, &qdrant.QueryPoints{Query: qdrant.NewQuerySparse(indices, weights), Using: new(sparseVector),
+		Filter: p.filterFor(scannedTerms), Params: exactly}, limit, k.Unit())
 }
 
 // exactly reads whole vectors, and asks each shard for the whole limit.
@@ -128,7 +129,7 @@ func (f *feed) nearest(ctx context.Context, p *plan, vector []float32, limit int
 	if err != nil {
 		return nil, err
 	}
-	request := &qdrant.QueryPoints{Query: qdrant.NewQueryDense(append(rotated, make([]float32, pins)...)), Using: new(denseVector), Filter: p.filter}
+	request := &qdrant.QueryPoints{Query: qdrant.NewQueryDense(append(rotated, make([]float32, pins)...)), Using: new(denseVector), Filter: p.filterFor(scannedPoints)}
 	if request.Params = p.approximately(limit); request.Params != nil {
 		// Hidden points can cut a walk off from the rest.
 		if hits, err := f.best(ctx, request, limit, 1); err != nil || len(hits) == limit {

@@ -36,7 +36,8 @@ func (w *wall) payload() map[string]*qdrant.Value {
 	for i, lock := range w.locks {
 		locks[i] = qdrant.NewValueInt(lock)
 	}
-	return map[string]*qdrant.Value{compartmentField: qdrant.NewValueInt(w.compartment), locksField: qdrant.NewValueFromList(locks...)}
+	return map[string]*qdrant.Value{wallField: qdrant.NewValueInt(int64(w.number)),
+		compartmentField: qdrant.NewValueInt(w.compartment), locksField: qdrant.NewValueFromList(locks...)}
 }
 
 // A catalogue is the walls of one collection. It numbers their parts in order of first appearance, so
