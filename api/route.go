@@ -76,13 +76,20 @@ func handle[P, B, R any](a *API, rt route, call func(context.Context, *compartme
 		if err == nil {
 			err = params.bind(r, reflect.ValueOf(&p).Elem())
 		}
-		if who, forwarded := any(&p).(*chat.Forwarded); forwarded && err == nil {
-			c, err = who.Asker(r.Context(), c, a.OpenWebUISecret) // first, so that it counts against the person and not the broker
+		// A broker's request counts against the person whom it names. Anyone else's is counted before its names are
+		// looked at, since refusing them writes to the audit log.
+		who, forwarded := any(&p).(*chat.Forwarded)
+		brokered := forwarded && err == nil && c.Has(compartments.Broker)
+		if brokered {
+			c, err = who.Asker(r.Context(), c, a.OpenWebUISecret)
 		}
 		if err == nil {
 			var leave func()
 			r, leave, err = a.Admit(r, c)
 			defer leave()
+		}
+		if forwarded && !brokered && err == nil {
+			c, err = who.Asker(r.Context(), c, a.OpenWebUISecret)
 		}
 		if err == nil {
 			err = receive(w, r, c, rt.maxBody, &body)

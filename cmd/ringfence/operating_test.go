@@ -149,6 +149,8 @@ func TestLimitsHoldOnEveryInterface(t *testing.T) {
 		}
 		ann, forAnn, forBob := signIn(t, s, url, "ann"), signIn(t, s, url, "front"), signIn(t, s, url, "front")
 		forAnn.Header, forBob.Header = http.Header{"X-Ringfence-Person": {"ann"}}, http.Header{"X-Ringfence-Person": {"bob"}}
+		annAsBob := ann
+		annAsBob.Header = forBob.Header
 		browser := client.Client{URL: url, Header: http.Header{"Cookie": {"ringfence=" + session.Secret}}}
 		chat := apitest.JSON{"model": "ringfence", "messages": []apitest.JSON{{"role": "user", "content": "Laches?"}}}
 		slowly := func(who client.Client) {
@@ -168,7 +170,8 @@ func TestLimitsHoldOnEveryInterface(t *testing.T) {
 			who          client.Client
 			method, path string
 			body         any
-		}{{ann, "GET", "/v1/me", nil}, {forAnn, "POST", "/v1/chat/completions", chat}, {ann, "POST", "/mcp", apitest.JSON{}}, {browser, "GET", "/", nil}} {
+		}{{ann, "GET", "/v1/me", nil}, {forAnn, "POST", "/v1/chat/completions", chat}, {annAsBob, "POST", "/v1/chat/completions", chat},
+			{ann, "POST", "/mcp", apitest.JSON{}}, {browser, "GET", "/", nil}} {
 			problem, ok := errors.AsType[*client.Problem](try.who.Do(ctx, try.method, try.path, try.body, nil))
 			if !ok || problem.Status != http.StatusTooManyRequests || problem.RetryAfter != time.Second {
 				t.Errorf("%s: got %#v", try.path, problem)
