@@ -31,7 +31,7 @@ func TestAnEncryptedBackupOfARunningServerRestores(t *testing.T) {
 			t.Fatalf("%s: got %v, want %q", args, err, want)
 		}
 	}
-	identity, err := age.GenerateX25519Identity()
+	identity, err := age.GenerateHybridIdentity()
 	apitest.Equal(t, "a key", errors.Join(err, os.WriteFile(at("key"), []byte(identity.String()), 0o600)), nil)
 	to := "--recipient=" + identity.Recipient().String()
 

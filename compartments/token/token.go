@@ -3,8 +3,10 @@ package token
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -61,7 +63,13 @@ type Signer struct {
 	live    map[int][]byte // by serial
 	current int
 	parser  *jwt.Parser
+
+	// verified spares a token's later requests the parsing. A change of keys makes a new Signer.
+	mu       sync.Mutex
+	verified map[[sha256.Size]byte]Identity
 }
+
+const rememberedTokens = 4096
 
 // NewSigner returns a signer that issues with the first of the keys, and accepts all that are not retired.
 func NewSigner(keys keyring.Ring) *Signer {
@@ -92,6 +100,26 @@ func (s *Signer) Issue(who Identity, life time.Duration) (string, error) {
 
 // Verify returns who a token speaks for. Its errors are fit to show to the caller.
 func (s *Signer) Verify(bearer string) (Identity, error) {
+	sum := sha256.Sum256([]byte(bearer))
+	s.mu.Lock()
+	who, known := s.verified[sum]
+	s.mu.Unlock()
+	if known && time.Now().Before(who.Expires) {
+		return who, nil
+	}
+	who, err := s.parse(bearer)
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.verified == nil || len(s.verified) == rememberedTokens {
+			s.verified = map[[sha256.Size]byte]Identity{}
+		}
+		s.verified[sum] = who
+	}
+	return who, err
+}
+
+func (s *Signer) parse(bearer string) (Identity, error) {
 	var c claims
 	serial := 1 // a token with no kid is older than any other key
 	_, err := s.parser.ParseWithClaims(bearer, &c, func(t *jwt.Token) (_ any, err error) {

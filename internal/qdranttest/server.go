@@ -2,7 +2,6 @@
 package qdranttest
 
 import (
-	"syscall"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 

@@ -83,7 +83,7 @@ func TestLargeBodiesWaitOnlyForTheirOwnCaller(t *testing.T) {
 			return s.Hold(ctx, size) == nil
 		}
 		first, second := seated(t, q, ann), seated(t, q, ann)
-		if !fits(first, 6) || !fits(first, 6) || fits(second, 6) || !fits(seated(t, q, bob), 6) {
+		if once, again := fits(first, 6), fits(first, 6); !once || !again || fits(second, 6) || !fits(seated(t, q, bob), 6) {
 			t.Error("want room for one body each")
 		}
 		if first.Leave(); !fits(second, 11) {

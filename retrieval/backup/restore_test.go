@@ -39,7 +39,7 @@ func TestAReplayReopensNothing(t *testing.T) {
 	c := found(t, f.URL, func(person string) string { return f.As(person).Token })
 	c.Bearers["leaked"] = leaked
 	root, ann, rita, feed := c.as("root"), c.as("ann"), c.as("rita"), c.as("feed")
-	other := f.Server.Firm()
+	other := f.Firm()
 	gone := other.Root.Add("zqelsewhere", nil)
 	root.OK("PUT /v1/compartments/ashdown/waivers/eve", JSON{"reason": "zqreason"})
 	root.OK("PUT /v1/holds/lifted", JSON{"items": []string{c.IDs["letter"]}})
@@ -91,7 +91,7 @@ func TestAReplayReopensNothing(t *testing.T) {
 	root.OK("PUT /v1/policy", JSON{"other_purposes": "material"})
 	feed.OK("POST /v1/items", JSON{"text": "t", "label": everyone, "claim": JSON{"supersedes": c.IDs["balance"]}})
 	root.OK("PUT /v1/people/feed", JSON{"classification": "privileged"})
-	late := f.Server.Firm()
+	late := f.Firm()
 
 	list, after := decisions(t, f.Pool), c.sights()
 	equal(t, "text in the list", bytes.Contains(list, []byte("zq")), false)

@@ -29,12 +29,31 @@ func newProbe(vector []float32) (*probe, error) {
 		sum += int64(p.components[i])
 	}
 	p.offset = int32(sum * (levels - 1) / 2) // may wrap, as the dot product does; their difference fits
-	slices.Sort(order)
+	sortByValue(order)
 	const votes = heavyVotes + lightVotes
 	for i, o := range slices.Concat(order[width-heavyVotes:], order[:votes], order[width-votes:width-heavyVotes]) {
 		p.ballot[i] = uint32(uint16(o))
 	}
 	return p, nil
+}
+
+// sortByValue sorts by the high sixteen bits, and keeps the order of ties. Counting is faster here than comparing.
+func sortByValue(order []int32) {
+	from, to := order, make([]int32, len(order))
+	for shift := 16; shift < 32; shift, from, to = shift+8, to, from {
+		digit := func(o int32) uint8 { return uint8((o ^ math.MinInt32) >> shift) }
+		var starts [257]int32
+		for _, o := range from {
+			starts[int(digit(o))+1]++
+		}
+		for i := range 256 {
+			starts[i+1] += starts[i]
+		}
+		for _, o := range from {
+			to[starts[digit(o)]] = o
+			starts[digit(o)]++
+		}
+	}
 }
 
 // funnel returns how many of a scope's vectors are shortlisted by their signs, and how many of

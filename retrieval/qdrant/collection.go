@@ -58,8 +58,8 @@ func (c collection) create(ctx context.Context, dimensions, shards, replicas int
 	if dimensions > 0 {
 		width, _ := index.Space(dimensions)
 		request.VectorsConfig = qdrant.NewVectorsConfigMap(map[string]*qdrant.VectorParams{denseVector: {
-			Size: uint64(width + pins), Distance: qdrant.Distance_Dot, Datatype: half, OnDisk: new(true)}}) //nolint:staticcheck // its successor needs Qdrant 1.19
-		request.QuantizationConfig = qdrant.NewQuantizationScalar(&qdrant.ScalarQuantization{Type: qdrant.QuantizationType_Int8, AlwaysRam: new(true)}) //nolint:staticcheck // likewise
+			Size: uint64(width + pins), Distance: qdrant.Distance_Dot, Datatype: half, OnDisk: new(true)}})
+		request.QuantizationConfig = qdrant.NewQuantizationScalar(&qdrant.ScalarQuantization{Type: qdrant.QuantizationType_Int8, AlwaysRam: new(true)})
 		request.HnswConfig = &qdrant.HnswConfigDiff{M: new(uint64(32)), EfConstruct: new(uint64(128)), FullScanThreshold: new(uint64(scannedPoints * 2 * width / 1024))}
 	}
 	if _, err := call(ctx, c.nodes, writeTimeout, func(ctx context.Context, q *qdrant.GrpcClient) (*qdrant.CollectionOperationResponse, error) {

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/retrieval/index"
 )
 
@@ -179,9 +178,13 @@ func (f *feed) leaders(ctx context.Context, load Load, hits []index.Hit) (leader
 		}
 	}
 	err = load(ctx, func(b *pgx.Batch) {
-		database.Into(b.Queue(`select p.* from unnest($1::bigint[], $2::integer[]) h(item, ordinal), lateral (
+		b.Queue(`select p.* from unnest($1::bigint[], $2::integer[]) h(item, ordinal), lateral (
 			select item, ordinal, terms, case when model = $3 then vector end from passages where item = h.item and ordinal = h.ordinal limit 1) p`,
-			items, ordinals, f.model), &leaders)
+			items, ordinals, f.model).Query(func(rows pgx.Rows) error {
+			var l index.Leader
+			_, err := pgx.ForEachRow(rows, []any{&l.Item, &l.Ordinal, &l.Terms, &l.Vector}, func() error { leaders = append(leaders, l); return nil })
+			return err
+		})
 	})
 	return leaders, err
 }
