@@ -43,7 +43,9 @@ type Dir struct {
 
 // Claim creates the folder if need be, and locks it until Close or the death
 // of the process. An empty folder is adopted and closed to other users.
-func Claim(path string) (*Dir, error) {
+func Claim(path string) (*Dir, error) { return claim(path, 150*time.Millisecond) }
+
+func claim(path string, patience time.Duration) (*Dir, error) {
 	if path == "" {
 		return nil, errors.New("no data folder was named")
 	}
@@ -61,7 +63,7 @@ func Claim(path string) (*Dir, error) {
 		return nil, fmt.Errorf("lock the data folder %s: %w", path, err)
 	}
 	if !held {
-		return nil, fmt.Errorf("the data folder %s %w", path, holder(path))
+		return nil, fmt.Errorf("the data folder %s %w", path, holder(path, patience))
 	}
 	if err := adopt(path); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
@@ -71,7 +73,7 @@ func Claim(path string) (*Dir, error) {
 
 // Borrow is Claim for a command that will finish in seconds.
 func Borrow(path string) (*Dir, error) {
-	d, err := Claim(path)
+	d, err := claim(path, 0) // a borrower that is mistaken for a server has no Postgres to join yet
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +90,8 @@ func markerLock(path string) *flock.Flock {
 
 // holder says who has a folder that could not be locked. It looks twice, since a borrower takes the folder
 // before the marker.
-func holder(path string) error {
-	for _, pause := range []time.Duration{0, 150 * time.Millisecond} {
+func holder(path string, patience time.Duration) error {
+	for _, pause := range []time.Duration{0, patience} {
 		time.Sleep(pause)
 		marker := markerLock(path)
 		free, err := marker.TryRLock()
