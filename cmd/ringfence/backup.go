@@ -151,6 +151,9 @@ func printReport(r backup.Report, final bool) {
 	for _, shortfall := range r.Shortfalls {
 		fmt.Printf("Not restored: %s.\n", shortfall)
 	}
+	if r.Strays > 0 {
+		fmt.Printf("Qdrant collections of the first database: %d. Erasures stay incomplete until \"ringfence reindex --strays\" settles them.\n", r.Strays)
+	}
 	if !final {
 		fmt.Println("What was read since the backup is not on record, so its conversations are sealed, and agents and MCP clients need new bearers to store anything.")
 	}

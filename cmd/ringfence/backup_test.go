@@ -58,7 +58,7 @@ func TestAnEncryptedBackupOfARunningServerRestores(t *testing.T) {
 	run("", restored, "restore", at("backup"), "--identity", at("key"), "--replay", at("list"))
 	err = storageFlags{Data: restored}.useExisting(t.Context(), func(s *storage) error {
 		ring, err := keyring.Load(t.Context(), s.pool)
-		apitest.Equal(t, "the token key", ring.For(keyring.Token).Live()[0].ID(), "token-2")
+		apitest.Equal(t, "the token key", ring.For(keyring.Token).Live()[0].ID(), "token-3") // token-2 was lost, and keeps its id
 		return err
 	})
 	apitest.Equal(t, "opening it", err, nil)

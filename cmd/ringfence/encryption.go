@@ -28,7 +28,7 @@ func (f encryptFlags) recipients() ([]age.Recipient, error) {
 		return []age.Recipient{one}, err
 	}
 	all, err := age.ParseRecipients(strings.NewReader(strings.Join(f.Recipient, "\n"))) //nolint:staticcheck // its successor refuses the keys that age-keygen has long made
-	if err != nil { // its words could repeat a private key that was given by mistake
+	if err != nil {                                                                     // its words could repeat a private key that was given by mistake
 		return nil, errors.New("--recipient must be an age public key, which begins with age1")
 	}
 	return all, nil

@@ -80,6 +80,9 @@ func (f storageFlags) alterKeys(ctx context.Context, plan keyring.Plan) error {
 		if err != nil {
 			return err
 		}
+		if len(change.Retired)+len(change.Made) == 0 {
+			fmt.Fprintln(os.Stderr, "Nothing changed: it was already retired.")
+		}
 		for _, id := range change.Retired {
 			fmt.Println("Retired", id)
 		}

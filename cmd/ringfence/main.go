@@ -3,14 +3,19 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/ringfence/ringfence/migrations"
 )
 
 type commands struct {
+	Version kong.VersionFlag `env:"-" help:"Print the version, and the schema that it expects."`
 	demoCommands
 	Serve  serveCommand `cmd:"" help:"Run the service."`
 	Tenant struct {
@@ -38,7 +43,12 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	command := kong.Parse(new(commands), kong.Name("ringfence"), kong.DefaultEnvars("RINGFENCE"),
 		kong.Description("Retrieval and stored answers that stay inside a law firm's walls. Start with: ringfence demo"),
-		kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{"address": defaultAddress},
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{"address": defaultAddress, "version": version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.ShortUsageOnError())
 	command.FatalIfErrorf(command.Run())
+}
+
+func version() string {
+	build, _ := debug.ReadBuildInfo()
+	return fmt.Sprintf("ringfence %s, schema %d", build.Main.Version, migrations.Latest())
 }

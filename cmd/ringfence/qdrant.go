@@ -68,13 +68,16 @@ func (c *reindexCommand) Run(ctx context.Context) error {
 			if err == nil {
 				n, err = index.SettleStrays(ctx, *c.Strays == "drop")
 			}
-			done = fmt.Sprintf("Stray collections settled: %d.", n)
+			if done = fmt.Sprintf("Stray collections settled: %d.", n); err != nil && n > 0 {
+				fmt.Fprintln(os.Stderr, done)
+			}
 		case c.BuiltIn:
-			done, err = "The collections that were in use are dropped.", index.Leave(ctx)
+			done, err = "No collection in Qdrant is in use now.", index.Leave(ctx)
 		default:
 			now := rate.Sometimes{Interval: 10 * time.Second}
+			now.Do(func() { fmt.Fprintln(os.Stderr, "Building a new collection for each tenant.") })
 			err = index.Rebuild(ctx, func(items int64) {
-				now.Do(func() { fmt.Fprintf(os.Stderr, "Building: %d items sent from here.\n", items) })
+				now.Do(func() { fmt.Fprintf(os.Stderr, "Still building: this command has sent %d items.\n", items) })
 			})
 		}
 		if err == nil {

@@ -75,7 +75,8 @@ func openQdrant(t testing.TB, pool *pgxpool.Pool, log *slog.Logger, config *qdra
 	t.Cleanup(func() {
 		defer index.Close()
 		if tidy {
-			must(t, index.Leave(context.Background()))
+			must(t, index.Disown(context.Background()))
+			_, _ = index.SettleStrays(context.Background(), true) // one that a test ended too soon for is missing
 		}
 	})
 	return index

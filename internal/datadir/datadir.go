@@ -118,7 +118,7 @@ func (d *Dir) Close() error {
 // takes no lock, so it suits commands that run beside the server.
 func Check(path string) error {
 	if _, err := os.Stat(path); err != nil {
-		return fmt.Errorf("no data folder (ringfence serve creates one): %w", err)
+		return fmt.Errorf("no data folder (name it with --data; ringfence serve creates one): %w", err)
 	}
 	marker, err := os.ReadFile(filepath.Join(path, markerName))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -61,6 +62,8 @@ type Report struct {
 	Replayed    []Count
 	// Shortfalls say what could not be restored, and what to do about it.
 	Shortfalls []string
+	// Strays counts the Qdrant collections that the backup had on record.
+	Strays int64
 }
 
 // Count is how many events of one action a replay added to a tenant's log.
@@ -96,10 +99,11 @@ func (s *Source) finish(ctx context.Context, pool *pgxpool.Pool, r *Report) erro
 	var announced int64
 	err := pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 		// What went with these collections was omitted, so they are strays even if this is the database that made them.
-		if _, err := tx.Exec(ctx, `update qdrant_feeds set owner = '', state = 'retired'`); err != nil {
+		strays, err := tx.Exec(ctx, `update qdrant_feeds set owner = '', state = 'retired'`)
+		if r.Strays = strays.RowsAffected(); err != nil {
 			return err
 		}
-		err := audit.Announce(ctx, tx, audit.Event{Person: compartments.Operator, Action: "backup.restore", Outcome: audit.Changed, Detail: struct {
+		err = audit.Announce(ctx, tx, audit.Event{Person: compartments.Operator, Action: "backup.restore", Outcome: audit.Changed, Detail: struct {
 			BackupAt    time.Time `json:"backup_at"`
 			DecisionsAt time.Time `json:"decisions_at,omitzero"`
 			Final       bool      `json:"final,omitzero"`
@@ -146,17 +150,33 @@ func (s *Source) replay(ctx context.Context, pool *pgxpool.Pool, r *Report) erro
 			r.Shortfalls = append(r.Shortfalls, fmt.Sprintf("tenant %q is newer than the backup, and is not restored", t.Name))
 		}
 	}
-	_, err = directory.AlterKeys(ctx, func(ring keyring.Ring) (rotate []keyring.Purpose, retire keyring.Ring, _ error) {
-		for _, k := range s.later.SigningKeys {
-			if _, kept := ring.Find(k.ID()); !kept { // so the backup's key had stopped signing, and must not start again
-				rotate = append(rotate, k.Purpose)
-				r.Shortfalls = append(r.Shortfalls, fmt.Sprintf("the signing key %s is newer than the backup, and is lost; a new key signs in its place", k.ID()))
-			} else if k.RetiredAt != nil {
-				retire = append(retire, k)
-			}
+	return s.replayKeys(ctx, pool, directory, r)
+}
+
+// replayKeys retires what the list has retired. A key that the backup lacks is made and retired in its turn, so that the
+// backup's key does not sign again, and the lost key's id is never given to another.
+func (s *Source) replayKeys(ctx context.Context, pool *pgxpool.Pool, directory *compartments.Directory, r *Report) error {
+	kept, err := keyring.Load(ctx, pool)
+	if err != nil {
+		return err
+	}
+	for _, k := range slices.SortedFunc(slices.Values(s.later.SigningKeys), func(a, b keyring.Key) int { return a.Serial - b.Serial }) {
+		_, inBackup := kept.Find(k.ID())
+		if inBackup && k.RetiredAt == nil {
+			continue
 		}
-		return rotate, retire, nil
-	})
+		if !inBackup {
+			r.Shortfalls = append(r.Shortfalls, fmt.Sprintf("the signing key %s is newer than the backup, and is lost; a new key signs in its place", k.ID()))
+		}
+		for retired := false; !retired && err == nil; {
+			_, err = directory.AlterKeys(ctx, func(ring keyring.Ring) ([]keyring.Purpose, keyring.Ring, error) {
+				if _, retired = ring.Find(k.ID()); !retired {
+					return []keyring.Purpose{k.Purpose}, nil, nil
+				}
+				return nil, keyring.Ring{k}, nil
+			})
+		}
+	}
 	return err
 }
 

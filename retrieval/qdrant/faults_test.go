@@ -217,6 +217,8 @@ func TestReindexingUnderLoadRefusesNoSearchAndMovesBetweenIndexes(t *testing.T) 
 		for name := range points(t, node) {
 			equal(t, "the old collection is left", before[name] > 0, false)
 		}
+		equal(t, "leaving too soon", strings.Contains(fmt.Sprint(operator(t, o).Leave(t.Context())), "still running"), true)
+		finds(t, ann.On(one), "laches")
 	})
 	erasure := f.Root.OK("POST /v1/erasures", JSON{"items": papers[:1]}).Str("id")
 	equal(t, "complete while nobody feeds Qdrant", complete(f, erasure)(), false)

@@ -67,11 +67,14 @@ func (c Config) node(address string) (*qdrant.Config, error) {
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
-	node := &qdrant.Config{Host: strings.TrimSuffix(net.JoinHostPort(u.Hostname(), ""), ":"), Port: int(port), APIKey: c.APIKey,
+	node := &qdrant.Config{Host: strings.TrimSuffix(net.JoinHostPort(u.Hostname(), ""), ":"), Port: int(port),
 		UseTLS: u.Scheme == "https", TLSConfig: &tls.Config{}, SkipCompatibilityCheck: true, KeepAliveTimeout: 10,
 		GrpcOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 5 * time.Second}),
 			grpc.WithStaticStreamWindowSize(4 << 20), grpc.WithStaticConnWindowSize(16 << 20), // a window that adapts costs a ping for each reply
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32))}}
+	if c.APIKey != "" { // as APIKey, the client would write to a log of its own
+		node.Headers = map[string]string{"api-key": c.APIKey}
+	}
 	if c.CA == "" {
 		return node, nil
 	}
@@ -185,7 +188,7 @@ func (n *nodes) greet(ctx context.Context) (string, error) {
 	if code := status.Code(err); code == codes.Unauthenticated || code == codes.PermissionDenied {
 		return "", ErrKey
 	} else if err != nil {
-		return "", fmt.Errorf("%w (the URL must name the gRPC port, usually %s)", err, grpcPort)
+		return "", fmt.Errorf("%w (is it running, and does the URL name its gRPC port, usually %s?)", err, grpcPort)
 	}
 	return health.GetVersion(), nil
 }

@@ -23,6 +23,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ringfence/ringfence/internal/database"
+	"github.com/ringfence/ringfence/internal/outside"
 	"github.com/ringfence/ringfence/retrieval/internal/lineage"
 )
 
@@ -61,6 +62,9 @@ func Open(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger, config Conf
 	if x.cluster, err = connect(config); err != nil {
 		return nil, err
 	}
+	if config.APIKey != "" && slices.ContainsFunc(config.URLs, func(u string) bool { return outside.Remote(u) && !strings.Contains(u, "https:") }) {
+		log.Warn("Qdrant's key and the vectors cross the network without TLS")
+	}
 	switch version, err := x.cluster.greet(ctx); {
 	case errors.Is(err, ErrKey):
 		x.Close()
@@ -85,6 +89,8 @@ func (x *Index) Run(ctx context.Context) {
 	x.run(ctx, true)
 }
 
+const surveyEvery = time.Second
+
 // run runs the feeds that the database lists. With provide, it also lists one for each tenant that lacks it.
 func (x *Index) run(ctx context.Context, provide bool) {
 	var running sync.WaitGroup
@@ -106,7 +112,7 @@ func (x *Index) run(ctx context.Context, provide bool) {
 			x.log.Warn("could not read the Qdrant feeds; will try again", "error", database.Redact(err))
 		}
 		failing = err != nil
-		x.wakeSurvey.wait(ctx, time.Second)
+		x.wakeSurvey.wait(ctx, surveyEvery)
 	}
 }
 

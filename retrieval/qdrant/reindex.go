@@ -29,7 +29,7 @@ func (x *Index) listed(ctx context.Context, condition string) ([]listing, error)
 // find fails unless Qdrant has each collection, so that a command with the wrong URL does no harm.
 func (x *Index) find(ctx context.Context, condition string) ([]listing, error) {
 	if _, err := x.cluster.greet(ctx); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w. If Qdrant is gone for good, use --built-in --strays forget", err)
 	}
 	feeds, err := x.listed(ctx, condition)
 	for _, feed := range feeds {
@@ -76,7 +76,7 @@ func (x *Index) Rebuild(ctx context.Context, report func(items int64)) error {
 	return err
 }
 
-// Leave drops every collection. An instance that still uses Qdrant would build them again.
+// Leave drops every collection. It fails if an instance still uses Qdrant, and so builds them again.
 func (x *Index) Leave(ctx context.Context) error {
 	if _, err := x.find(ctx, inUse); err != nil {
 		return err
@@ -84,7 +84,15 @@ func (x *Index) Leave(ctx context.Context) error {
 	if _, err := x.pool.Exec(ctx, `update qdrant_feeds set state = 'retired' where owner = $1`, x.owner); err != nil {
 		return err
 	}
-	return x.settle(ctx, func(int64) {})
+	if err := x.settle(ctx, func(int64) {}); err != nil {
+		return err
+	}
+	time.Sleep(2 * surveyEvery)
+	again, err := x.listed(ctx, `owner = $1`)
+	if len(again) > 0 {
+		return errors.New("an instance is still running on Qdrant, and has built the collections again; restart it without --qdrant-url, and try again")
+	}
+	return err
 }
 
 // Disown makes every collection a stray, without calling Qdrant.
@@ -127,6 +135,7 @@ func (x *Index) SettleStrays(ctx context.Context, drop bool) (int, error) {
 		return 0, err
 	}
 	var missing error
+	settled := 0
 	for _, stray := range strays {
 		if drop {
 			if _, err := x.find(ctx, fmt.Sprint(`owner <> $1 and id = `, stray.ID)); err != nil {
@@ -134,16 +143,17 @@ func (x *Index) SettleStrays(ctx context.Context, drop bool) (int, error) {
 				continue
 			}
 			if err := (collection{x.cluster, stray.Name}).drop(ctx); err != nil {
-				return 0, err
+				return settled, err
 			}
 		}
 		for more := true; more; {
 			if err := pgx.BeginFunc(ctx, x.pool, func(tx pgx.Tx) (err error) { more, err = forgetSome(ctx, tx, stray.ID); return err }); err != nil {
-				return 0, err
+				return settled, err
 			}
 		}
+		settled++
 	}
-	return len(strays), missing
+	return settled, missing
 }
 
 // InUse reports whether the database has any collection in Qdrant on record.

@@ -13,7 +13,7 @@ var ErrNoVectors = refusal.New(refusal.Unavailable, "index_behind", "Qdrant does
 
 var (
 	errBehind = refusal.New(refusal.Unavailable, "index_behind", "the index in Qdrant has not caught up with what is stored; try again shortly")
-	errDown   = refusal.New(refusal.Unavailable, "index_unavailable", "the index in Qdrant cannot be reached; try again shortly")
+	errDown   = refusal.New(refusal.Unavailable, "index_unavailable", "the index in Qdrant cannot be reached, or must be rebuilt; try again shortly")
 )
 
 // refuse turns a failure of Qdrant's into a refusal.
