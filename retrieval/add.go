@@ -131,27 +131,38 @@ func (l *Library) add(ctx context.Context, c *compartments.Caller, drafts []*dra
 	}
 	s := l.search.Load()
 	var unembedded []*passage
+	passages := 0
 	for _, d := range drafts {
 		if d.isNew() {
 			if d.analyse(); s.mayEmbed(d.wall.Wall) && !o.deferVectors {
 				unembedded = append(unembedded, d.allPassages()...)
 			}
+			passages += len(d.allPassages())
 		}
 	}
 	l.embedNow(ctx, s, unembedded)
-	if l.qdrant != nil {
-		l.qdrant.Pace(ctx, c.Tenant())
-		defer l.qdrant.Wake(c.Tenant())
-	}
-	return c.Write(ctx, addAction, func(tx *compartments.Tx) error {
+	slow := l.qdrant != nil && (passages > quicklyFed || l.qdrant.Busy(c.Tenant()))
+	err := c.Write(ctx, addAction, func(tx *compartments.Tx) error {
 		if err := l.plan(ctx, tx, c, drafts, o.whole); err != nil {
 			return err
 		}
 		if ids, replay := tx.Earlier(); replay {
+			slow = l.qdrant != nil // the first try may have ended before its announcement
 			return l.replayAdd(ctx, tx, c, drafts, ids, o.whole)
+		}
+		if !slow {
+			tx.MovedDocuments()
 		}
 		return l.store(ctx, tx, c, s, drafts)
 	})
+	switch {
+	case err != nil || l.qdrant == nil:
+		return err
+	case slow:
+		return l.announce(ctx, c.Tenant())
+	}
+	l.qdrant.Wake(c.Tenant())
+	return nil
 }
 
 func (d *draft) analyse() {
@@ -261,7 +272,6 @@ func (l *Library) store(ctx context.Context, tx *compartments.Tx, c *compartment
 			}
 		}
 	}
-	tx.MovedDocuments()
 	return nil
 }
 

@@ -28,6 +28,8 @@ type ranking struct {
 	sitting *gate.Sitting
 	// embedded is the write that gave the latest turns their vectors, or a later one.
 	embedded int64
+	// followed is how far the gate's book had got when the search began.
+	followed int64
 
 	results []Result
 	// denied counts the hits that the gate passed over, and leftOut has the first of them.
@@ -53,6 +55,7 @@ func (l *Library) rank(ctx context.Context, c *compartments.Caller, q *Query, co
 		}
 		r.embedded = r.shelf.applied.Load()
 	}
+	r.followed = r.shelf.applied.Load()
 	if r.sitting, err = l.sit(ctx, c, r.shelf, *cmp.Or(q.Use, &use.Use{})); err != nil {
 		return nil, err
 	}
@@ -131,19 +134,22 @@ func (r *ranking) confirm(ctx context.Context, proposed []index.Hit) error {
 	if len(proposed) == 0 {
 		return nil
 	}
+	var lastGated int64
 	c, loaded := r.caller, make([]Result, 0, len(proposed))
 	err := c.Load(ctx, func(b *pgx.Batch) {
-		b.Queue(`select h.n, i.id, i.wall, case when i.kind = 'turn' then left(c.title, 200) else c.title end, c.url, nullif(p.page, 0), p.paragraph, p.text
+		b.Queue(`select h.n, i.id, i.wall, case when i.kind = 'turn' then left(c.title, 200) else c.title end, c.url, nullif(p.page, 0), p.paragraph, p.text,
+			case when i.gated then i.rev else 0 end
 			from unnest($2::bigint[], $3::integer[]) with ordinality h(item, ordinal, n),
-			lateral (select id, wall, kind from items where seq = h.item and tenant = $1 limit 1) i,
+			lateral (select id, wall, kind, gated, rev from items where seq = h.item and tenant = $1 limit 1) i,
 			lateral (select title, url from contents where item = h.item limit 1) c,
 			lateral (select page, paragraph, text from passages where item = h.item and ordinal = h.ordinal limit 1) p order by h.n`,
 			c.Tenant(), column(proposed, func(p index.Hit) int64 { return p.Item }), column(proposed, func(p index.Hit) int32 { return int32(p.Ordinal) }),
 		).Query(func(rows pgx.Rows) error {
-			var n int64
+			var n, gated int64
 			var row Result
-			_, err := pgx.ForEachRow(rows, []any{&n, &row.ItemID, &row.wall, &row.Title, &row.URL, &row.Page, &row.Paragraph, &row.Text}, func() error {
+			_, err := pgx.ForEachRow(rows, []any{&n, &row.ItemID, &row.wall, &row.Title, &row.URL, &row.Page, &row.Paragraph, &row.Text, &gated}, func() error {
 				p := proposed[n-1]
+				lastGated = max(lastGated, gated)
 				row.seq, row.Score, row.PassageID = p.Item, p.Score, row.ItemID.String()+"."+strconv.Itoa(p.Ordinal)
 				loaded = append(loaded, row)
 				return nil
@@ -156,6 +162,10 @@ func (r *ranking) confirm(ctx context.Context, proposed []index.Hit) error {
 	}
 	if err != nil {
 		return err
+	}
+	// Qdrant can be ahead of the book, and an item whose claim the gate has not read would pass for one with none.
+	if r.qdrant != nil && lastGated > r.followed {
+		return cmp.Or(r.follow(ctx, r.shelf, lastGated, lastGated), compartments.ErrStale)
 	}
 	kept := len(r.results)
 	for _, row := range loaded {

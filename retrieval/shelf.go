@@ -63,6 +63,21 @@ func needed(c *compartments.Caller, withTurns bool) int64 {
 	return c.Head().DocumentRev
 }
 
+// quicklyFed is the most passages that searches are left to wait for on their way to Qdrant.
+const quicklyFed = 100
+
+// announce makes later searches need the writes so far, once Qdrant has had time to get them. A search need not find a
+// write that has yet to return, so the writer waits in its place, and a bulk load goes at Qdrant's pace.
+func (l *Library) announce(ctx context.Context, tenant int32) error {
+	var rev int64
+	if err := l.pool.QueryRow(ctx, `select rev from heads where tenant = $1`, tenant).Scan(&rev); err != nil {
+		return err
+	}
+	l.qdrant.CatchUp(ctx, tenant, rev)
+	_, err := l.pool.Exec(ctx, `update heads set document_rev = $2 where tenant = $1 and document_rev < $2`, tenant, rev)
+	return err
+}
+
 // shelfFor returns the caller's shelf, holding every write that returned before their request began.
 func (l *Library) shelfFor(ctx context.Context, c *compartments.Caller, withTurns bool) (*shelf, error) {
 	s := l.shelf(l.search.Load(), c.Tenant())

@@ -109,6 +109,9 @@ func (l *Library) fillSome(ctx context.Context, s *search) (more bool, err error
 		shelf := value.(*shelf)
 		if seqs := l.pick(shelf, fillStep, func(*lineage.Wall) bool { return true }); len(seqs) > 0 {
 			failed := l.fill(ctx, shelf, seqs)
+			if failed == nil && l.qdrant != nil {
+				l.qdrant.Wake(shelf.tenant)
+			}
 			more, err = more || failed == nil, errors.Join(err, failed)
 		}
 		return true
@@ -158,8 +161,8 @@ func (l *Library) fill(ctx context.Context, s *shelf, seqs []int64) error {
 			column(rows, func(p pending) int64 { return p.Item }), column(rows, func(p pending) int32 { return p.Ordinal }), column(vectors, index.Pack))
 		batch.Queue(`with finished as (update items i set rev = h.rev, content_rev = h.rev from heads h where h.tenant = $1 and seq = any($2)
 				and not exists (select from passages where item = i.seq and model is distinct from $3 offset 0) returning seq, kind)
-			update heads set document_rev = case when exists (select from finished where kind <> 'turn') then rev else document_rev end
-			where tenant = $1 returning rev, array(select seq from finished)`, s.tenant, seqs, s.model,
+			update heads set document_rev = case when $4 and exists (select from finished where kind <> 'turn') then rev else document_rev end
+			where tenant = $1 returning rev, array(select seq from finished)`, s.tenant, seqs, s.model, l.qdrant == nil,
 		).QueryRow(func(row pgx.Row) error { return row.Scan(&rev, &finished) })
 		if err := l.pool.SendBatch(ctx, &batch).Close(); err != nil {
 			return err
@@ -204,5 +207,9 @@ func (l *Library) IndexState(ctx context.Context, c *compartments.Caller) (Index
 			state.VectorsPending += b.passages
 		}
 	}
-	return state, nil
+	// Filling does not make searches wait for Qdrant, so it must have the vectors before they are said to be done.
+	if l.qdrant != nil && state.VectorsPending == 0 {
+		err = l.announce(ctx, s.tenant)
+	}
+	return state, err
 }

@@ -38,7 +38,7 @@ func (x *Index) Search(ctx context.Context, q Query) ([]index.Hit, error) {
 		q.Model = ""
 	}
 	for started := time.Now(); ; {
-		f, err := x.await(ctx, q.Tenant, q.Model, q.Rev, started)
+		f, err := x.await(ctx, q.Tenant, q.Model, q.Rev, started, x.patience)
 		if err != nil {
 			return nil, err
 		}

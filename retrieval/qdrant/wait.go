@@ -42,7 +42,7 @@ func (x *Index) choose(tenant int32, model string) (chosen *feed, other bool) {
 
 // await returns a feed whose collection has every write up to rev. It gives up as soon as a step that began
 // after since has failed.
-func (x *Index) await(ctx context.Context, tenant int32, model string, rev int64, since time.Time) (*feed, error) {
+func (x *Index) await(ctx context.Context, tenant int32, model string, rev int64, since time.Time, patience time.Duration) (*feed, error) {
 	var deadline <-chan time.Time
 	var woken *feed
 	for {
@@ -65,7 +65,7 @@ func (x *Index) await(ctx context.Context, tenant int32, model string, rev int64
 		case other && f == nil && x.surveyed.Load() > since.UnixNano(): // the deployment has moved to another model
 			return nil, ErrNoVectors
 		case deadline == nil:
-			if deadline = time.After(time.Until(since.Add(x.patience))); f == nil {
+			if deadline = time.After(time.Until(since.Add(patience))); f == nil {
 				x.wakeSurvey.ring()
 			}
 			continue
@@ -93,28 +93,22 @@ func (x *Index) Wake(tenant int32) {
 	}
 }
 
-// Pace holds back a write while the tenant's collection is falling behind, so that a bulk load cannot outrun Qdrant
-// and stop every search. It does not wait for a Qdrant that is down, and never fails the write.
-func (x *Index) Pace(ctx context.Context, tenant int32) {
+// Busy reports whether the tenant's feed is in the middle of more than a moment's work.
+func (x *Index) Busy(tenant int32) bool {
 	f, _ := x.choose(tenant, "")
 	if f == nil {
-		return
+		return false
 	}
 	p := f.progress.Load()
-	if p.state != serving || p.failed != nil || p.busy.IsZero() || time.Since(p.busy) < x.patience/10 {
-		return
-	}
-	// Counted from when the feed got busy, so that one which hangs delays few writes.
-	ctx, cancel := context.WithDeadline(ctx, p.busy.Add(4*x.patience))
-	defer cancel()
-	for ctx.Err() == nil {
-		changed := x.changed.awaited()
-		if f.progress.Load().busy != p.busy {
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+	return !p.busy.IsZero() && time.Since(p.busy) > 500*time.Millisecond
+}
+
+// CatchUp waits until the tenant's collection has every write up to rev, for much longer than a search would.
+// It does not wait for a Qdrant that is down, or for a collection that is still being built.
+func (x *Index) CatchUp(ctx context.Context, tenant int32, rev int64) {
+	if f, _ := x.choose(tenant, ""); f != nil {
+		if p := f.progress.Load(); p.state == serving && p.failed == nil {
+			_, _ = x.await(ctx, tenant, "", rev, time.Now(), 8*x.patience) // a search will say what is wrong
 		}
 	}
 }
