@@ -9,10 +9,11 @@ import (
 )
 
 // withRoom returns the API for routes whose bodies, of up to largest bytes each, may together take up only so many
-// times that. Further ones wait their turn.
+// times that. Further ones wait their turn. A caller gets one body's worth, so with three or more, one who is slow
+// holds up nobody.
 func (a *API) withRoom(times, largest int64) *API {
 	roomy := *a
-	room := &uploadRoom{free: (times - 1) * largest, freed: make(chan struct{})}
+	room := &uploadRoom{largest: largest, free: (times - 1) * largest, freed: make(chan struct{})}
 	roomy.Mux = a.With(room.admit).(*chi.Mux)
 	return &roomy
 }
@@ -21,6 +22,8 @@ func (a *API) withRoom(times, largest int64) *API {
 // Uploads that each held a part and waited for more would wait for ever, so the last body's worth of room goes to
 // one upload at a time, which can then finish.
 type uploadRoom struct {
+	largest int64
+
 	mu       sync.Mutex
 	free     int64 // apart from that last body's worth; negative while it is in use
 	finisher *upload

@@ -225,12 +225,17 @@ func (a *arrival) Read(p []byte) (int, error) {
 
 // makeRoom takes the caller's own room first, so that a body which waits for it holds none of everyone's.
 func (a *arrival) makeRoom(ctx context.Context, n int64) error {
+	u, shared := ctx.Value(uploadKey{}).(*upload)
 	if seat, ok := ctx.Value(seatKey{}).(*quota.Seat); ok {
-		if err := seat.Hold(ctx, a.limit); err != nil {
+		share := a.limit
+		if shared { // the largest body of its kind takes all that the caller has
+			share *= maxUploadingEach / u.room.largest
+		}
+		if err := seat.Hold(ctx, share); err != nil {
 			return err
 		}
 	}
-	if u, ok := ctx.Value(uploadKey{}).(*upload); ok {
+	if shared {
 		return u.hold(ctx, n)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestStalledUploadsHoldUpNoOther(t *testing.T) {
@@ -18,4 +19,22 @@ func TestStalledUploadsHoldUpNoOther(t *testing.T) {
 	}
 	id := ann.OK("POST /v1/files?name=note.txt&compartment=a", []byte("The guarantee")).Str("id")
 	equal(t, "found", bob.Find("guarantee"), []string{id})
+}
+
+func TestOneSlowCallerLeavesRoomForOthers(t *testing.T) {
+	f, ann, _ := chambers(t)
+	const mib = 1 << 20
+	for route, largest := range map[string]int{"/v1/walls/import": 32 * mib, "/v1/items/batch": 64 * mib} {
+		for range 4 {
+			conn := succeeds(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(f.URL, "http://")))(t)
+			defer conn.Close()
+			succeeds(fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", route, ann.Token, largest))(t)
+			_ = conn.SetWriteDeadline(time.Now().Add(500 * time.Millisecond))
+			_, _ = conn.Write(make([]byte, largest-1)) // the server takes only some of these
+		}
+	}
+	began, padding := time.Now(), strings.Repeat(strings.Repeat(" ", mib/2)+"\n", 4)
+	f.Root.OK("POST /v1/walls/import?apply=true", []byte("list,matter,person\nscreen,a,ann\n"+padding))
+	f.Root.OK("POST /v1/items/batch", []byte(`{"items": [{"text": "The guarantee", "label": {}}]}`+padding))
+	equal(t, "answered before the slow bodies were given up on", time.Since(began) < 20*time.Second, true)
 }

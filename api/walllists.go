@@ -8,7 +8,7 @@ import (
 )
 
 func (a *API) wallListRoutes() {
-	handle(a.withRoom(1, walllist.MaxFile), route{pattern: "POST /v1/walls/import", id: "import_walls", summary: "Preview or apply a CSV or XLSX list of people and walls", maxBody: walllist.MaxFile},
+	handle(a.withRoom(3, walllist.MaxFile), route{pattern: "POST /v1/walls/import", id: "import_walls", summary: "Preview or apply a CSV or XLSX list of people and walls", maxBody: walllist.MaxFile},
 		func(ctx context.Context, c caller, o walllist.Options, file []byte) (walllist.Report, error) {
 			return walllist.Import(ctx, c, file, o)
 		})

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/refusal"
@@ -61,6 +63,9 @@ type Field struct {
 	To     string `json:"to"`
 }
 
+// parsing lets one file be parsed at a time, since even a small one can unzip to maxUnzipped.
+var parsing = semaphore.NewWeighted(1)
+
 // Import previews or applies a CSV or XLSX file for an admin. If any row is bad, nothing changes, and the
 // refusal has a line for each.
 func Import(ctx context.Context, c *compartments.Caller, file []byte, o Options) (Report, error) {
@@ -70,7 +75,13 @@ func Import(ctx context.Context, c *compartments.Caller, file []byte, o Options)
 	if err := c.Attempt(ctx, applying, admin); err != nil {
 		return Report{}, err
 	}
-	r, err := read(file, o)
+	if err := parsing.Acquire(ctx, 1); err != nil {
+		return Report{}, err
+	}
+	r, err := func() (*reading, error) {
+		defer parsing.Release(1)
+		return read(file, o)
+	}()
 	if err != nil {
 		return Report{}, err
 	}
