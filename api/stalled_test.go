@@ -3,10 +3,15 @@ package api_test
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
 )
 
 func TestStalledUploadsHoldUpNoOther(t *testing.T) {
@@ -37,4 +42,26 @@ func TestOneSlowCallerLeavesRoomForOthers(t *testing.T) {
 	f.Root.OK("POST /v1/walls/import?apply=true", []byte("list,matter,person\nscreen,a,ann\n"+padding))
 	f.Root.OK("POST /v1/items/batch", []byte(`{"items": [{"text": "The guarantee", "label": {}}]}`+padding))
 	equal(t, "answered before the slow bodies were given up on", time.Since(began) < 20*time.Second, true)
+}
+
+func TestAClaimStoredWhileABodyIsOnItsWayIsStillJudged(t *testing.T) {
+	f, ann, _ := chambers(t)
+	body := func(item string) []byte {
+		return succeeds(json.Marshal(JSON{"items": []string{item}, "use": using("mira", "dining", "personalise", "low")}))(t)
+	}
+	for range 3 { // the server also catches up by itself, once a second
+		conn := succeeds(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(f.URL, "http://")))(t)
+		defer conn.Close()
+		succeeds(fmt.Fprintf(conn, "POST /v1/uses HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n",
+			ann.Token, len(body(uuid.NewString()))))(t)
+		replies := bufio.NewReader(conn)
+		reply := func() string {
+			r := succeeds(http.ReadResponse(replies, nil))(t)
+			defer r.Body.Close()
+			return string(succeeds(io.ReadAll(r.Body))(t))
+		}
+		reply() // the server has authenticated the request
+		succeeds(conn.Write(body(remember(ann, "vegetarian", known("kabir", "preference", "dining")))))(t)
+		equal(t, "Kabir's preference is denied for Mira", strings.Contains(reply(), `"mode":"deny"`), true)
+	}
 }

@@ -63,6 +63,10 @@ func (l *Library) decide(ctx context.Context, c *compartments.Caller, items []so
 	if err != nil {
 		return nil, nil, err
 	}
+	// An item can be newer than the head that the book has followed, and would then pass for one with no claim.
+	if slices.ContainsFunc(items, func(item source) bool { return item.Gated && s.book.ID(item.Seq) == uuid.Nil }) {
+		return nil, nil, compartments.ErrStale
+	}
 	sitting, err := l.sit(ctx, c, s, u)
 	if err != nil {
 		return nil, nil, err
