@@ -147,7 +147,7 @@ func (l *Library) add(ctx context.Context, c *compartments.Caller, drafts []*dra
 			return err
 		}
 		if ids, replay := tx.Earlier(); replay {
-			slow = l.qdrant != nil // the first try may have ended before its announcement
+			slow = true // the first try, perhaps on another instance, may have ended before its announcement
 			return l.replayAdd(ctx, tx, c, drafts, ids, o.whole)
 		}
 		if !slow {
@@ -156,13 +156,12 @@ func (l *Library) add(ctx context.Context, c *compartments.Caller, drafts []*dra
 		return l.store(ctx, tx, c, s, drafts)
 	})
 	switch {
-	case err != nil || l.qdrant == nil:
-		return err
-	case slow:
+	case err == nil && slow:
 		return l.announce(ctx, c.Tenant())
+	case err == nil && l.qdrant != nil:
+		l.qdrant.Wake(c.Tenant())
 	}
-	l.qdrant.Wake(c.Tenant())
-	return nil
+	return err
 }
 
 func (d *draft) analyse() {

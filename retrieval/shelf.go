@@ -69,12 +69,17 @@ const quicklyFed = 100
 // announce makes later searches need the writes so far, once Qdrant has had time to get them. A search need not find a
 // write that has yet to return, so the writer waits in its place, and a bulk load goes at Qdrant's pace.
 func (l *Library) announce(ctx context.Context, tenant int32) error {
-	var rev int64
-	if err := l.pool.QueryRow(ctx, `select rev from heads where tenant = $1`, tenant).Scan(&rev); err != nil {
+	// Instances on either index can share a database, so it is the database that says whether Qdrant is in use.
+	behind, err := database.Column[int64](ctx, l.pool, `select rev from heads h
+		where tenant = $1 and document_rev < rev and ($2 or exists (select from qdrant_feeds where tenant = h.tenant))`, tenant, l.qdrant != nil)
+	if err != nil || len(behind) == 0 {
 		return err
 	}
-	l.qdrant.CatchUp(ctx, tenant, rev)
-	_, err := l.pool.Exec(ctx, `update heads set document_rev = $2 where tenant = $1 and document_rev < $2`, tenant, rev)
+	rev := behind[0]
+	if l.qdrant != nil {
+		l.qdrant.CatchUp(ctx, tenant, rev)
+	}
+	_, err = l.pool.Exec(ctx, `update heads set document_rev = $2 where tenant = $1 and document_rev < $2`, tenant, rev)
 	return err
 }
 

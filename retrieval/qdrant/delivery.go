@@ -33,11 +33,26 @@ type change struct {
 	Rev, Seq, ContentRev int64
 	Wall                 uuid.UUID
 	Gone                 bool
+	// Family is set for a version that has been replaced, and for one that is listed as its successor.
+	Family int64
 }
 
-func (f *feed) changes(ctx context.Context, tx pgx.Tx, at position) ([]change, error) {
-	return database.All[change](ctx, tx, `select rev, seq, content_rev, wall, unlisted or superseded or erased from items
-		where tenant = $1 and rev >= $2 and (rev, seq) > ($2, $3) order by rev, seq limit $4`, f.tenant, at.LastRev, at.LastSeq, itemsAStep)
+// changes returns the next changes, and the versions that stand in place of any that they remove.
+func (f *feed) changes(ctx context.Context, tx pgx.Tx, at position) (changes, successors []change, err error) {
+	const gone = `(unlisted or superseded or erased)`
+	changes, err = database.All[change](ctx, tx, `select rev, seq, content_rev, wall, `+gone+`, case when superseded then coalesce(family, seq) else 0 end
+		from items where tenant = $1 and rev >= $2 and (rev, seq) > ($2, $3) order by rev, seq limit $4`, f.tenant, at.LastRev, at.LastSeq, itemsAStep)
+	var families []int64
+	for _, c := range changes {
+		if c.Family != 0 {
+			families = append(families, c.Family)
+		}
+	}
+	if err != nil || families == nil || at.State != serving {
+		return changes, nil, err
+	}
+	successors, err = database.All[change](ctx, tx, `select rev, seq, content_rev, wall, false, family from items where family = any($1) and not `+gone, families)
+	return changes, successors, err
 }
 
 // An entry is a row of qdrant_items.
@@ -64,14 +79,26 @@ type delivery struct {
 }
 
 // deliver sends as many of the changes as fit a step, and then the mark, and returns how many that was.
-func (f *feed) deliver(ctx context.Context, tx pgx.Tx, changes []change, mark string) (done int, err error) {
+func (f *feed) deliver(ctx context.Context, tx pgx.Tx, changes, successors []change, mark string) (done int, err error) {
 	d := &delivery{feed: f, tx: tx, moved: map[*wall][]int64{}}
 	d.sending.SetLimit(callsAtATime)
-	// Qdrant finishes what it has begun, so calls are waited for, even after an error, and never cancelled. A late one
-	// could undo the next step.
+	// Qdrant finishes what it has begun, so calls are waited for, even after an error. A late one could undo the next step.
 	defer func() { err = cmp.Or(d.sending.Wait(), err) }()
+	following, taken := map[int64][]change{}, map[int64]bool{}
+	for _, c := range successors {
+		following[c.Family] = append(following[c.Family], c)
+	}
 	for some := range slices.Chunk(changes, itemsATrip) {
-		if err := d.take(ctx, some); err != nil {
+		// A version goes in the same step as its successor comes, even out of turn, so that searches always find one of them.
+		var due []change
+		for _, c := range some {
+			for _, c := range append([]change{c}, following[c.Family]...) {
+				if !taken[c.Seq] {
+					due, taken[c.Seq] = append(due, c), true
+				}
+			}
+		}
+		if err := d.take(ctx, due); err != nil {
 			return 0, err
 		}
 		if done += len(some); len(d.shifts) > termsAStep || len(d.moved) > wallsAStep || d.failed.Load() {

@@ -1,10 +1,12 @@
 package qdrant
 
 import (
+	"cmp"
 	"context"
 	"crypto/cipher"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +41,9 @@ type feed struct {
 	progress atomic.Pointer[progress]
 	census   atomic.Pointer[census]
 	doubted  time.Time // since when the collection has had the wrong mark
+	// unfinished is where a delivery began that this instance has not seen committed. It may have lost its lock
+	// meanwhile, and then have undone what another instance had delivered.
+	unfinished *position
 }
 
 // progress is what this instance last learnt of a feed.
@@ -118,8 +123,8 @@ func (f *feed) step(ctx context.Context, p *progress) (pause time.Duration, err 
 	}
 	defer turns.Release(1)
 	var at position
+	var locked bool
 	err = pgx.BeginFunc(ctx, f.pool, func(tx pgx.Tx) (err error) {
-		var locked bool
 		if at, locked, err = f.lock(ctx, tx); err != nil {
 			return err
 		}
@@ -127,6 +132,10 @@ func (f *feed) step(ctx context.Context, p *progress) (pause time.Duration, err 
 			return err
 		}
 		switch {
+		case !locked && at.State == p.state && at.Applied == p.applied && errors.Is(f.progress.Load().failed, errWrongMark):
+			return errWrongMark // nothing has shown it to be right again
+		case !locked && f.unfinished != nil:
+			pause = whileGraphs
 		case !locked && at.State == serving && at.Applied >= at.Head:
 			pause = untilWoken
 		case !locked && at.State == serving:
@@ -146,7 +155,9 @@ func (f *feed) step(ctx context.Context, p *progress) (pause time.Duration, err 
 	if err != nil {
 		return untilWoken, err
 	}
-	p.state, p.applied = at.State, at.Applied
+	if p.state, p.applied = at.State, at.Applied; locked {
+		f.unfinished = nil
+	}
 	return pause, nil
 }
 
@@ -175,21 +186,25 @@ func (f *feed) advance(ctx context.Context, tx pgx.Tx, at *position) (pause time
 	if err := f.checkMark(ctx, at); err != nil {
 		return 0, err
 	}
-	changes, err := f.changes(ctx, tx, *at)
+	start, done := *at, 0
+	if from := f.unfinished; from != nil && cmp.Or(from.LastRev-at.LastRev, from.LastSeq-at.LastSeq) < 0 {
+		at.LastRev, at.LastSeq = from.LastRev, from.LastSeq
+	}
+	changes, successors, err := f.changes(ctx, tx, *at)
 	if err != nil {
 		return 0, err
 	}
-	start, done := *at, 0
 	if len(changes) > 0 {
+		f.unfinished = new(*at)
 		// The numbers and the next mark are committed first, so that nothing in Qdrant is ever unknown to Postgres.
 		next := rand.Text()
 		if _, err := f.pool.Exec(ctx, `update qdrant_feeds set mark = $2, next_mark = $3 where id = $1`, f.id, at.Mark, next); err != nil {
 			return 0, err
 		}
-		if err := f.numberWalls(ctx, changes); err != nil {
+		if err := f.numberWalls(ctx, slices.Concat(changes, successors)); err != nil {
 			return 0, err
 		}
-		if done, err = f.deliver(ctx, tx, changes, next); err != nil {
+		if done, err = f.deliver(ctx, tx, changes, successors, next); err != nil {
 			return 0, err
 		}
 		at.Mark, at.LastRev, at.LastSeq = next, changes[done-1].Rev, changes[done-1].Seq
