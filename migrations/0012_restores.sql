@@ -3,3 +3,6 @@
 -- When a restore last lost part of the record of what was read. Conversations and bearers that are older may have
 -- been given more than the database knows.
 alter table tenants add restored_at timestamptz;
+
+-- Set by a restore on an item that was replaced by a version or a claim which the backup lacks.
+alter table items add outdated boolean not null default false;

@@ -22,11 +22,13 @@ type States struct {
 type itemState struct {
 	ID uuid.UUID `json:"id"`
 	// Label is a document's own.
-	Label      labels.Label `json:"label,omitzero" db:"-"`
-	Fixed      uuid.UUID    `json:"-"`
-	AdminLabel bool         `json:"admin_label,omitzero"`
-	Withdrawn  bool         `json:"withdrawn,omitzero"`
-	Unlisted   bool         `json:"unlisted,omitzero"`
+	Label labels.Label `json:"label,omitzero" db:"-"`
+	Fixed uuid.UUID    `json:"-"`
+	// Asked names the label that its author last sent, which changes nothing when it is sent again.
+	Asked      uuid.UUID `json:"asked,omitzero"`
+	AdminLabel bool      `json:"admin_label,omitzero"`
+	Withdrawn  bool      `json:"withdrawn,omitzero"`
+	Unlisted   bool      `json:"unlisted,omitzero"`
 	// Replaced is set if it has a later version, or a later claim supersedes it.
 	Replaced bool `json:"replaced,omitzero"`
 }
@@ -43,7 +45,9 @@ func ReadStates(ctx context.Context, q database.Querier, tenant int32) (d States
 		replaced as (select supersedes seq from claims where supersedes is not null union select seq from items where tenant = $1 and superseded),
 		changed as (select seq from replaced union select seq from items join (select unnest(items) id from events
 			where tenant = $1 and outcome = 'changed' and action in ('item.relabel', 'item.withdraw', 'item.restore')) e using (id))
-		select id, fixed, admin_label, withdrawn, unlisted, r.seq is not null from changed join items i using (seq) left join replaced r on r.seq = i.seq
+		select id, fixed, coalesce((select asked from items where family = coalesce(i.family, i.seq) and parent is null order by seq desc limit 1), asked),
+			admin_label, withdrawn, unlisted, r.seq is not null or to_jsonb(i) @> '{"outdated": true}' -- an older schema has no such column
+		from changed join items i using (seq) left join replaced r on r.seq = i.seq
 		where tenant = $1 and parent is null and not erased order by i.seq`, tenant)
 	var walls lineage.Walls
 	if err := cmp.Or(err, lineage.Of(ctx, &walls, q, tenant, d.Items, func(s itemState) uuid.UUID { return s.Fixed })); err != nil {
@@ -106,16 +110,20 @@ func (l *Library) replayItems(ctx context.Context, tx *compartments.Tx, c *compa
 		}
 		s := wanted[r.ID]
 		// What took its place is lost, and may have been written to take something out of it.
-		if s.Replaced && !replaced[r.ID] && !s.Unlisted {
+		orphaned := s.Replaced && !replaced[r.ID]
+		if orphaned && !s.Unlisted {
 			s.Unlisted, outdated = true, outdated+1
 		}
 		if err := l.replayItem(ctx, tx, c, r, s); err != nil {
 			return nil, err
 		}
+		if orphaned {
+			tx.Queue(`update items set outdated = true where seq = $1`, r.Seq)
+		}
 	}
 	if outdated > 0 {
 		shortfalls = append(shortfalls, fmt.Sprintf("%d items were replaced by versions or claims that the backup lacks. "+
-			"They are out of search and lists until those are sent again, or an admin restores them", outdated))
+			"They are out of search and lists, and the gate denies their claims, until those are sent again, or an admin restores them", outdated))
 	}
 	if lost := len(later) - len(found); lost > 0 {
 		shortfalls = append(shortfalls, fmt.Sprintf("%d items that were relabelled, withdrawn or replaced are newer than the backup. "+
@@ -130,6 +138,9 @@ func (l *Library) replayItem(ctx context.Context, tx *compartments.Tx, c *compar
 			if _, err := l.relabel(ctx, tx, c, r, to, compartments.Replayed); err != nil {
 				return err
 			}
+		}
+		if s.Asked != r.Asked {
+			tx.Queue(`update items set asked = $2 where seq = $1`, r.Seq, s.Asked)
 		}
 		if s.AdminLabel && !r.AdminLabel {
 			tx.Queue(`update items set admin_label = true where seq = $1 or family = $1`, r.Family)

@@ -30,7 +30,8 @@ type askCommand struct {
 func (c *askCommand) Run(ctx context.Context) error {
 	err := c.ask(ctx)
 	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == "conversation_sealed" {
-		problem.Detail = "you can no longer read everything in this conversation; give --fork-from the last turn that you can read"
+		why, _, _ := strings.Cut(problem.Detail, ";")
+		problem.Detail = why + "; give --fork-from the last turn that you can read"
 	}
 	return printable(err)
 }

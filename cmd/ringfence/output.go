@@ -9,8 +9,9 @@ import (
 )
 
 // writeWhole gives path to a file that only its owner can read, once write has succeeded and the bytes are on disk.
+// The draft ends as path does, so that whatever expires such files also finds one that a kill has left.
 func writeWhole(path string, write func(io.Writer) error) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".ringfence-")
+	draft, err := os.CreateTemp(filepath.Dir(path), "partial-*-"+filepath.Base(path))
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}

@@ -34,6 +34,27 @@ type Moment struct {
 	Schema  int64     `json:"schema"`
 	TakenAt time.Time `json:"taken_at"`
 	Tenants []Tenant  `json:"tenants"`
+	// Restores are those that the deployment has come through, oldest first.
+	Restores []pastRestore `json:"restores,omitempty"`
+}
+
+type pastRestore struct {
+	At       time.Time `json:"at"`
+	BackupAt time.Time `json:"backup_at"`
+}
+
+// descendsFrom reports whether m's deployment once held all that earlier's did. A restore of a still older backup
+// parts them, since it never had the items that came in between.
+func (m Moment) descendsFrom(earlier Moment) bool {
+	for i, r := range m.Restores {
+		if i < len(earlier.Restores) && !r.At.Equal(earlier.Restores[i].At) {
+			return false
+		}
+		if i >= len(earlier.Restores) && r.BackupAt.Before(earlier.TakenAt) {
+			return false
+		}
+	}
+	return len(m.Restores) >= len(earlier.Restores)
 }
 
 // Tenant is how far a tenant's writes had got.
@@ -68,6 +89,10 @@ func snapshot(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx, Moment) e
 	return migrations.Snapshot(ctx, pool, func(tx pgx.Tx, version int64) (err error) {
 		m := Moment{Schema: version}
 		if m.Tenants, err = database.All[Tenant](ctx, tx, `select id, name, rev from tenants join heads on tenant = id order by id`); err != nil {
+			return err
+		}
+		if m.Restores, err = database.All[pastRestore](ctx, tx, `select at, (detail::json->>'backup_at')::timestamptz from events
+			where tenant = (select min(id) from tenants) and outcome = 'changed' and action = $1 order by id`, restoreAction); err != nil {
 			return err
 		}
 		if err := tx.QueryRow(ctx, `select now()`).Scan(&m.TakenAt); err != nil {

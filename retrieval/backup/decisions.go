@@ -36,7 +36,7 @@ type seal struct {
 	MAC    []byte `json:"mac"`
 }
 
-// list holds states and not changes, so the newest one serves for every earlier backup and none can be missed.
+// list holds states and not changes, so the newest one serves for every backup that it descends from and none can be missed.
 type list struct {
 	Moment
 	SigningKeys keyring.Ring               `json:"signing_keys"`
@@ -119,6 +119,10 @@ func openList(from io.Reader, h header) (*list, error) {
 	// A kind of decision that this build does not know must not be passed over.
 	if err := json.Unmarshal(body, l, json.RejectUnknownMembers(true)); err != nil {
 		return nil, fmt.Errorf("the list of decisions is from a newer Ringfence: %w", err)
+	}
+	if !l.descendsFrom(h.Moment) && !l.TakenAt.Before(h.TakenAt) {
+		return nil, errors.New("a restore has parted the list of decisions from the backup, so it would not close all that the backup holds; " +
+			"give the last list from before that restore, and make the later decisions again")
 	}
 	behind := func(t Tenant) bool {
 		return !slices.ContainsFunc(l.Tenants, func(later Tenant) bool { return later.ID == t.ID && later.Name == t.Name && later.Rev >= t.Rev })

@@ -23,6 +23,8 @@ import (
 	"github.com/ringfence/ringfence/retrieval/gate"
 )
 
+const restoreAction = "backup.restore"
+
 // Source is a backup whose header has been read, with the list to replay, checked against it. It must be closed.
 type Source struct {
 	// Final says that the deployment had stopped for good when the backup was taken, so that no read is missing from
@@ -103,7 +105,7 @@ func (s *Source) finish(ctx context.Context, pool *pgxpool.Pool, r *Report) erro
 		if r.Strays = strays.RowsAffected(); err != nil {
 			return err
 		}
-		err = audit.Announce(ctx, tx, audit.Event{Person: compartments.Operator, Action: "backup.restore", Outcome: audit.Changed, Detail: struct {
+		err = audit.Announce(ctx, tx, audit.Event{Person: compartments.Operator, Action: restoreAction, Outcome: audit.Changed, Detail: struct {
 			BackupAt    time.Time `json:"backup_at"`
 			DecisionsAt time.Time `json:"decisions_at,omitzero"`
 			Final       bool      `json:"final,omitzero"`

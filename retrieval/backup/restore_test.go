@@ -45,6 +45,7 @@ func TestAReplayReopensNothing(t *testing.T) {
 	root.OK("PUT /v1/holds/lifted", JSON{"items": []string{c.IDs["letter"]}})
 	kept, before := rita.OK("GET /v1/audit/checkpoint", nil).Str("note"), c.sights()
 	file := take(t, f.Pool)
+	balance := JSON{"items": []string{c.IDs["balance"]}, "use": quoting}
 
 	// People and walls.
 	root.OK("PUT /v1/compartments/ashdown/screens/cat", JSON{"reason": "zqreason"})
@@ -111,9 +112,14 @@ func TestAReplayReopensNothing(t *testing.T) {
 	for _, external := range []string{"letter", "fleeting", "misfiled"} {
 		equal(t, external, feed.Refused(409, "POST /v1/items", JSON{"text": "t", "external_id": external, "label": everyone})["code"], "erased")
 	}
-	ann.OK("POST /v1/chat/completions", JSON{"model": "ringfence", "messages": []JSON{{"role": "user", "content": "zqfleeting?"},
-		{"role": "assistant", "content": "On zqfleeting"}, {"role": "user", "content": "laches"}}})
-	equal(t, "an erased answer that is sent back", s.TablesHolding("zqfleeting"), "[]")
+	staysClosed := func(s *apitest.Server) {
+		ann := c.on(s).as("ann")
+		ann.OK("POST /v1/chat/completions", JSON{"model": "ringfence", "messages": []JSON{{"role": "user", "content": "zqfleeting?"},
+			{"role": "assistant", "content": "On zqfleeting"}, {"role": "user", "content": "laches"}}})
+		equal(t, "an erased answer that is sent back", s.TablesHolding("zqfleeting"), "[]")
+		equal(t, "a superseded claim", ann.OK("POST /v1/uses", balance).Each("decisions", "mode"), "[deny]")
+	}
+	staysClosed(s)
 	equal(t, "the receipt", root.OK("GET /v1/erasures/"+erasure, nil)["items"], erased)
 	equal(t, "holds", root.OK("GET /v1/holds", nil).Each("items", "id"), "[claim memo]")
 	equal(t, "on an earlier version", root.Refused(409, "POST /v1/erasures", JSON{"items": []string{c.IDs["memo"]}})["code"], "legal_hold")
@@ -142,6 +148,47 @@ func TestAReplayReopensNothing(t *testing.T) {
 	s, _ = restored(t, file, decisions(t, s.Pool), apitest.Options{})
 	sameSights(t, c.on(s).sights(), after)
 	c.on(s).as("feed").Refused(409, "POST /v1/items", fleeting)
+	staysClosed(s)
+	c.on(s).as("root").OK("POST "+c.Paths["balance"]+"/restore", nil)
+	equal(t, "once an admin restores it", c.on(s).as("ann").OK("POST /v1/uses", balance).Each("decisions", "mode"), "[verify]")
+}
+
+func TestAFeedsLabelsMeanTheSameAfterARestore(t *testing.T) {
+	f, c := start(t)
+	send := func(c *chambers, name, classification string) any {
+		label := JSON{"classification": classification, "owners": []string{"everyone"}}
+		c.as("feed").OK("POST /v1/items", JSON{"text": name, "external_id": "zq" + name, "label": label})
+		return c.as("ann").OK("POST /v1/retrieve", JSON{"query": name}).List("results")[0].Get("label.classification")
+	}
+	send(c, "corrected", "confidential")
+	send(c, "narrowed", "public")
+	file := take(t, f.Pool)
+	send(c, "corrected", "public")
+	send(c, "narrowed", "internal")
+	c.as("feed").OK("PUT /v1/items/"+c.as("ann").Find("narrowed")[0]+"/label", JSON{"classification": "privileged", "owners": []string{"everyone"}})
+
+	s, _ := restored(t, file, decisions(t, f.Pool), apitest.Options{})
+	equal(t, "a label that is put right", send(c.on(s), "corrected", "confidential"), "confidential")
+	equal(t, "a label that is repeated", send(c.on(s), "narrowed", "internal"), "privileged")
+}
+
+func TestAListIsRefusedForABackupThatARestoreLeftBehind(t *testing.T) {
+	f, c := start(t)
+	older := take(t, f.Pool)
+	doomed := c.as("ann").Add("zqdoomed", nil)
+	newer := take(t, f.Pool)
+	c.as("root").OK("POST /v1/erasures", JSON{"items": []string{doomed}})
+	list := decisions(t, f.Pool)
+	s, _ := restored(t, older, list, apitest.Options{})
+	for range 5 {
+		c.on(s).as("ann").Add("later work", nil)
+	}
+	for name, pair := range map[string][2][]byte{"the restored deployment's list": {newer, decisions(t, s.Pool)}, "the first one's": {take(t, s.Pool), decisions(t, f.Pool)}} {
+		_, err := restore(t, open(t, pgtest.Database(t)), pair[0], pair[1])
+		equal(t, name, strings.Contains(fmt.Sprint(err), "a restore has parted"), true)
+	}
+	s, _ = restored(t, newer, list, apitest.Options{})
+	equal(t, "with the list from before", s.TablesHolding("zqdoomed"), "[]")
 }
 
 func TestABackupUnderLoadIsOneSnapshot(t *testing.T) {

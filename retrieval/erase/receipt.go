@@ -72,11 +72,12 @@ func (e *Eraser) receipt(ctx context.Context, q database.Querier, c *compartment
 	}
 	count := map[lineage.Kind]*int{lineage.Document: &r.Counts.Documents, lineage.Note: &r.Counts.Notes, lineage.Turn: &r.Counts.Turns}
 	for _, n := range nodes {
-		if !c.Oversees(e.walls.Get(n.Wall).Compartments...) {
+		// A document that was not selected only stands in for a turn that a restore lost.
+		_, selected := slices.BinarySearch(row.Selected, n.Seq)
+		if !c.Oversees(e.walls.Get(n.Wall).Compartments...) || (n.Kind == lineage.Document && !selected) {
 			continue
 		}
-		*count[n.Kind]++
-		if _, selected := slices.BinarySearch(row.Selected, n.Seq); selected {
+		if *count[n.Kind]++; selected {
 			r.Items = append(r.Items, n.ID)
 			continue
 		}

@@ -121,11 +121,10 @@ func (e *Eraser) replayErasure(ctx context.Context, tx *compartments.Tx, c *comp
 		return err
 	}
 	for _, n := range p.nodes {
-		switch g, listed := byID[n.ID]; {
-		case g.Echo != nil && n.Kind == lineage.Document: // it only stands in for a turn, and a receipt would miscount it
-		case listed && !g.Derived:
+		g, listed := byID[n.ID]
+		if forATurn := g.Echo != nil && n.Kind == lineage.Document; listed && !g.Derived && !forATurn {
 			p.Selected = append(p.Selected, n.Seq)
-		default:
+		} else {
 			p.Derived = append(p.Derived, n.Seq)
 		}
 	}
