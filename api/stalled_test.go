@@ -50,6 +50,7 @@ func TestAClaimStoredWhileABodyIsOnItsWayIsStillJudged(t *testing.T) {
 		return succeeds(json.Marshal(JSON{"items": []string{item}, "use": using("mira", "dining", "personalise", "low")}))(t)
 	}
 	for range 3 { // the server also catches up by itself, once a second
+		ann.OK("GET /v1/index", nil) // and on any request that finds it behind
 		conn := succeeds(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(f.URL, "http://")))(t)
 		defer conn.Close()
 		succeeds(fmt.Fprintf(conn, "POST /v1/uses HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n",
