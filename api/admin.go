@@ -2,9 +2,8 @@ package api
 
 import (
 	"context"
+	"encoding/json/v2"
 	"io"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/retrieval"
 )

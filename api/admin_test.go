@@ -1,12 +1,11 @@
 package api_test
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/internal/apitest"
 	"github.com/ringfence/ringfence/internal/database"

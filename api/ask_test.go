@@ -2,13 +2,12 @@ package api_test
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/internal/apitest"
 	"github.com/ringfence/ringfence/internal/client"

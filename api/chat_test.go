@@ -1,12 +1,12 @@
 package api_test
 
 import (
+	"encoding/json/v2"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/ringfence/ringfence/internal/apitest"

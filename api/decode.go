@@ -3,14 +3,13 @@ package api
 import (
 	"bytes"
 	"encoding"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"reflect"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/ringfence/ringfence/internal/refusal"
 )

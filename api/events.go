@@ -1,9 +1,8 @@
 package api
 
 import (
+	"encoding/json/v2"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
 )
 
 // events is a reply of server-sent events. Until the first is sent, an error is an ordinary problem; after

@@ -1,13 +1,12 @@
 package api_test
 
 import (
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/compartments/token"
 	"github.com/ringfence/ringfence/internal/apitest"

@@ -176,9 +176,9 @@ func TestARepeatedWriteHappensOnce(t *testing.T) {
 	instances := []*apitest.Server{f.Server, apitest.Start(t, apitest.Options{Database: f.Database})}
 	conversation, _ := ann.Ask("", "nothing")
 	for request, body := range map[string]JSON{
-		"POST /v1/items":         {"text": "advice"},
-		"POST /v1/items/batch":   {"items": []JSON{{"text": "advice"}, {"text": ""}}},
-		"POST /v1/conversations": {"shared": true},
+		"POST /v1/items":                                    {"text": "advice"},
+		"POST /v1/items/batch":                              {"items": []JSON{{"text": "advice"}, {"text": ""}}},
+		"POST /v1/conversations":                            {"shared": true},
 		"POST /v1/conversations/" + conversation + "/turns": {"question": "q"},
 	} {
 		raw, replies := marshal(t, body), make([]string, 6)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"mime"
@@ -14,9 +16,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/ringfence/ringfence/api/chat"
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/quota"

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"bufio"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"net"
@@ -9,9 +10,7 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 )
 
 func TestStalledUploadsHoldUpNoOther(t *testing.T) {
@@ -54,7 +53,7 @@ func TestAClaimStoredWhileABodyIsOnItsWayIsStillJudged(t *testing.T) {
 		conn := succeeds(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(f.URL, "http://")))(t)
 		defer conn.Close()
 		succeeds(fmt.Fprintf(conn, "POST /v1/uses HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n",
-			ann.Token, len(body(uuid.NewString()))))(t)
+			ann.Token, len(body(uuid.New().String()))))(t)
 		replies := bufio.NewReader(conn)
 		reply := func() string {
 			r := succeeds(http.ReadResponse(replies, nil))(t)

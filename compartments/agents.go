@@ -3,8 +3,7 @@ package compartments
 import (
 	"context"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
@@ -64,7 +63,7 @@ func (c *Caller) traceAgent(e audit.Event, epoch int64) ([]database.Statement, e
 		statements = append(statements, database.Statement{SQL: `insert into agent_reads
 			select $3, r.*, nullif($7::timestamptz, $8) from heads, (select unnest($4::uuid[]), '' union all select $5::uuid, $6::text where $6 <> '') r
 			where tenant = $1 and $2::bigint in (epoch, -1) on conflict do nothing`,
-			Args: []any{c.tenant.id, epoch, c.token, e.Items, uuid.Nil, e.Compartment, c.expires, time.Time{}}})
+			Args: []any{c.tenant.id, epoch, c.token, e.Items, uuid.Nil(), e.Compartment, c.expires, time.Time{}}})
 	}
 	if c.agent == "" {
 		return statements, nil

@@ -2,12 +2,11 @@ package compartments
 
 import (
 	"context"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments/token"
 	"github.com/ringfence/ringfence/internal/audit"

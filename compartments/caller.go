@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments/token"
@@ -221,7 +221,7 @@ func (c *Caller) sign(e audit.Event) audit.Event {
 	if e.Action == "" {
 		e.Action = c.action
 	}
-	if c.broker != "" || c.credential != uuid.Nil {
+	if c.broker != "" || c.credential != uuid.Nil() {
 		e.Detail = traced{e.Detail, c.broker, c.credential}
 	}
 	return e

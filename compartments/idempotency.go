@@ -5,8 +5,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"

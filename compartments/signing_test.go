@@ -1,11 +1,10 @@
 package compartments_test
 
 import (
+	"encoding/json/v2"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/compartments/token"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments/token"
@@ -66,7 +66,7 @@ func (c *Caller) refresh(ctx context.Context) error {
 	err := c.directory.reads.Do(ctx, func(b *pgx.Batch) {
 		b.Queue(`select `+headColumns+` from heads where tenant = $1`, c.tenant.id).QueryRow(
 			func(row pgx.Row) error { return row.Scan(head.fields()...) })
-		if c.credential != uuid.Nil {
+		if c.credential != uuid.Nil() {
 			b.Queue(`select exists (select from credentials where id = $1 and `+liveAt2+`)`, c.credential, database.Now()).QueryRow(
 				func(row pgx.Row) error { return row.Scan(&live) })
 		}

@@ -2,12 +2,11 @@ package retrieval
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/compartments/grants"

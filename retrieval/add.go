@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
@@ -250,7 +249,7 @@ func (l *Library) store(ctx context.Context, tx *compartments.Tx, c *compartment
 			d.added.ID = d.current.ID
 		case d.isNote():
 			storeDerived(tx, c, &d.entry)
-			tx.Record(audit.Event{Action: "note.add", Items: []uuid.UUID{d.id}, Walls: []uuid.UUID{d.wall.ID}, Detail: d.derivation(c, uuid.Nil)})
+			tx.Record(audit.Event{Action: "note.add", Items: []uuid.UUID{d.id}, Walls: []uuid.UUID{d.wall.ID}, Detail: d.derivation(c, uuid.Nil())})
 			d.added.ID = d.id
 		default:
 			documents = append(documents, &d.entry)
@@ -288,7 +287,7 @@ func (l *Library) followRelabels(ctx context.Context, tx *compartments.Tx, c *co
 		if err != nil {
 			return err
 		}
-		walls := l.walls.Seen(uuid.Nil, column(now, func(s source) lineage.Source { return s.Source }))
+		walls := l.walls.Seen(uuid.Nil(), column(now, func(s source) lineage.Source { return s.Source }))
 		d.wall = l.walls.Intern(c.Tenant(), Note, labels.InForce(c.Asker(), true, d.fixed.Wall, walls))
 	}
 	return nil

@@ -5,8 +5,7 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/compartments/grants"

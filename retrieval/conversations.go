@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"context"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
@@ -108,7 +107,7 @@ func (l *Library) OpenConversation(ctx context.Context, c *compartments.Caller, 
 			if from, err = l.find(ctx, l.pool, c, database.ParseID(n.ForkFrom)); err != nil {
 				return err
 			}
-			if from.Conversation == uuid.Nil || !l.reads(c, from.Wall) {
+			if from.Conversation == uuid.Nil() || !l.reads(c, from.Wall) {
 				return absent("turn", database.ParseID(n.ForkFrom)).At("fork_from")
 			}
 		}

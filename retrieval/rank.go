@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments"

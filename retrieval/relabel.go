@@ -3,8 +3,7 @@ package retrieval
 import (
 	"cmp"
 	"context"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"

@@ -2,11 +2,10 @@ package retrieval
 
 import (
 	"context"
+	"encoding/json/v2"
 	"slices"
 	"strconv"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
@@ -99,7 +98,7 @@ func (r *ranking) record(ctx context.Context, c *compartments.Caller, q *Query, 
 			}
 		}
 		for _, d := range r.leftOut {
-			if d.ItemID != uuid.Nil {
+			if d.ItemID != uuid.Nil() {
 				receipt.LeaveOut(d.ItemID, d.Decision)
 			}
 		}

@@ -2,8 +2,8 @@ package retrieval
 
 import (
 	"context"
-	"github.com/google/uuid"
 	"slices"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"

@@ -3,8 +3,7 @@ package retrieval
 import (
 	"context"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
@@ -125,7 +124,7 @@ func storeDerived(tx *compartments.Tx, c *compartments.Caller, e *entry) {
 		c.Tenant(), e.seq, e.id, string(e.wall.Kind), c.ID(), e.createdAt, e.fixed.ID, e.wall.ID,
 		column(e.sources, func(s source) int64 { return s.Seq }), e.previous, e.conversation, e.position, e.title, e.url, e.text,
 		column(e.sources, func(s source) uuid.UUID { return s.ID }),
-		column(e.sources, func(s source) string { return s.Title }), uuid.Nil,
+		column(e.sources, func(s source) string { return s.Title }), uuid.Nil(),
 		column(e.sources, func(s source) bool { return s.cited }), e.gated(), int16(e.withheld), c.Asker().Agent,
 		column(e.sources, func(s source) string { return s.mode }), e.answering)
 	storePassages(tx, e)

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments"

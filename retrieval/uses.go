@@ -2,12 +2,11 @@ package retrieval
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
@@ -64,7 +63,7 @@ func (l *Library) decide(ctx context.Context, c *compartments.Caller, items []so
 		return nil, nil, err
 	}
 	// An item can be newer than the head that the book has followed, and would then pass for one with no claim.
-	if slices.ContainsFunc(items, func(item source) bool { return item.Gated && s.book.ID(item.Seq) == uuid.Nil }) {
+	if slices.ContainsFunc(items, func(item source) bool { return item.Gated && s.book.ID(item.Seq) == uuid.Nil() }) {
 		return nil, nil, compartments.ErrStale
 	}
 	sitting, err := l.sit(ctx, c, s, u)

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments"

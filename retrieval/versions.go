@@ -6,10 +6,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json/v2"
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/internal/refusal"

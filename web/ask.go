@@ -3,8 +3,7 @@ package web
 import (
 	"html/template"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels"
@@ -187,7 +186,7 @@ func (v *visit) showTurn(page string) error {
 		return err
 	}
 	if turn.TurnContent == nil {
-		return v.show("turn", data{"Turn": shownTurn{Turn: turn}, "Conversation": uuid.Nil})
+		return v.show("turn", data{"Turn": shownTurn{Turn: turn}, "Conversation": uuid.Nil()})
 	}
 	s, err := v.api.Library.Situation(v.ctx, v.c, turn.ConversationID.String())
 	if err != nil {

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"uuid"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/google/uuid"
 
 	"github.com/ringfence/ringfence/internal/apitest"
 )
@@ -97,7 +97,7 @@ func TestHiddenLooksLikeMadeUp(t *testing.T) {
 				return p.Status + strings.ReplaceAll(p.html, id, "ID")
 			}
 			byID := []string{"id", "item", "items", "conversation", "from"}
-			madeUp := try(uuid.NewString(), byID...)
+			madeUp := try(uuid.New().String(), byID...)
 			for _, id := range []string{s.advice, conversation, turn} {
 				if try(id, byID...) != madeUp {
 					t.Errorf("%s %s tells a hidden id from a made-up one", method, route)

@@ -1,9 +1,8 @@
 package web
 
 import (
+	"encoding/json/v2"
 	"io"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/retrieval/review"

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"html/template"
 	"slices"
@@ -9,9 +10,7 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/terminal"
@@ -31,7 +30,7 @@ var phrases = template.FuncMap{
 	"cap":     capital,
 	"plain":   plain,
 	"action":  review.ActionWords,
-	"set":     func(id uuid.UUID) bool { return id != uuid.Nil },
+	"set":     func(id uuid.UUID) bool { return id != uuid.Nil() },
 	"lines":   func(lines []string) string { return strings.Join(lines, "\n") },
 	"list":    func(values ...any) []any { return values },
 	"json": func(value any) (string, error) {

@@ -1,11 +1,10 @@
 package chat
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/ringfence/ringfence/internal/refusal"
 	"github.com/ringfence/ringfence/labels"

@@ -2,10 +2,9 @@ package chat
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"regexp"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // tasks are the side requests that front ends make by default, by how their prompts begin: Open

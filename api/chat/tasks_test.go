@@ -1,9 +1,8 @@
 package chat
 
 import (
+	"encoding/json/v2"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A side request that is missed sends the chat that it quotes to the model, withheld turns included.

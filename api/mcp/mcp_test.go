@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ringfence/ringfence/internal/apitest"
@@ -139,7 +139,7 @@ func TestToolsRefuseInTheWordsOfREST(t *testing.T) {
 		equal(t, c.tool, his.refused(c.tool, c.arguments), bob.Call("POST /v1/"+c.route, c.arguments).JSON)
 	}
 	turnIn := func(id string) JSON { return his.refused("store", JSON{"conversation_id": id, "question": "q"}) }
-	equal(t, "her conversation", turnIn(conversation), turnIn(uuid.NewString()))
+	equal(t, "her conversation", turnIn(conversation), turnIn(uuid.New().String()))
 	equal(t, "no conversation", turnIn("")["field"], "conversation_id")
 	equal(t, "both at once", his.refused("store", JSON{"question": "q", "text": "t"})["field"], "arguments")
 }

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ringfence/ringfence/compartments"
@@ -87,7 +87,7 @@ type passage struct {
 func (p passages) String() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "conversation_id: %s\n", p.ConversationID)
-	if p.ReceiptID != uuid.Nil {
+	if p.ReceiptID != uuid.Nil() {
 		fmt.Fprintf(&out, "receipt_id: %s\n", p.ReceiptID)
 	}
 	for _, r := range p.Results {

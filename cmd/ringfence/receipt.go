@@ -1,11 +1,11 @@
 package main
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 
 	"github.com/alecthomas/kong"
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/compartments/token"
 )

@@ -2,12 +2,11 @@ package grants
 
 import (
 	"context"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
@@ -108,7 +107,7 @@ func (l *Ledger) Judge(ctx context.Context, c *compartments.Caller, r Request, g
 		} else if replay {
 			return nil
 		}
-		if j.Decision == warrant.Allow && j.Confirms != uuid.Nil {
+		if j.Decision == warrant.Allow && j.Confirms != uuid.Nil() {
 			// If a racing act has used it, this collides, and the attempt starts again and is refused.
 			spend(tx, used{j.Confirms, Step{By: j.Holder, At: j.At, Act: j.ID}})
 		}

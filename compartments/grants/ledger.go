@@ -8,8 +8,8 @@ import (
 	"context"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ringfence/ringfence/compartments"
@@ -118,14 +118,14 @@ func (l *Ledger) Issue(ctx context.Context, c *compartments.Caller, n NewGrant) 
 			if err != nil {
 				return err
 			}
-			if old.SupersededBy != uuid.Nil {
+			if old.SupersededBy != uuid.Nil() {
 				return refusal.New(refusal.Conflict, "already_superseded", "has been superseded by %s; amend that one", old.SupersededBy).At("supersedes")
 			}
 			issued.Supersedes = old.ID
 			end(tx, ending{old.ID, c.ID(), issued.IssuedAt})
 		}
 		tx.Queue(`insert into grants values ($1, $2, $3, $4, $5, nullif($6::uuid, $7), $8)`,
-			issued.ID, c.Tenant(), n.Holder, c.ID(), issued.IssuedAt, issued.Supersedes, uuid.Nil, n.Warrant)
+			issued.ID, c.Tenant(), n.Holder, c.ID(), issued.IssuedAt, issued.Supersedes, uuid.Nil(), n.Warrant)
 		pins, err := pinsFor(ctx, tx, c, n.Warrant)
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package apitest
 
 import (
+	"encoding/json/v2"
 	"hash/fnv"
 	"math/rand/v2"
 	"net/http"
@@ -9,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/retrieval/embed"
 )

@@ -1,6 +1,7 @@
 package apitest
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,8 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Model stands in for an outside chat model, and records all that it is sent.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/binary"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/internal/database"
@@ -27,12 +27,12 @@ type Entry struct {
 	Detail      []byte
 }
 
-// Wall is the wall that the i-th item had at the time, or uuid.Nil if the event does not say.
+// Wall is the wall that the i-th item had at the time, or uuid.Nil() if the event does not say.
 func (e *Entry) Wall(i int) uuid.UUID {
 	if i < len(e.Walls) {
 		return e.Walls[i]
 	}
-	return uuid.Nil
+	return uuid.Nil()
 }
 
 // Each calls visit for each row of "select ... from events e " + rest. The entry and its slices are reused

@@ -7,11 +7,11 @@ package audit
 
 import (
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
+	"uuid"
 
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/internal/database"

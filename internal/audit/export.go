@@ -3,10 +3,10 @@ package audit
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json/v2"
 	"io"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/ringfence/ringfence/internal/database"

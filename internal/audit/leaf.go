@@ -3,10 +3,9 @@ package audit
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"encoding/json/jsontext"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // appendLeaf writes the bytes that are hashed for the entry at a position: one JSON object, with strings escaped

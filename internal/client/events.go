@@ -4,10 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"io"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Events posts a request and passes on each server-sent event of the reply. An error event is returned as a *Problem.

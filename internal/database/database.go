@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"runtime"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -122,11 +122,11 @@ func Into[T any](query *pgx.QueuedQuery, into *[]T) {
 // Now is the time at the precision that Postgres keeps, so that a reply equals what is later read back.
 func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
-// ParseID gives uuid.Nil, which nothing has, for a malformed id: it is as absent as any other made-up one.
+// ParseID gives uuid.Nil(), which nothing has, for a malformed id: it is as absent as any other made-up one.
 func ParseID(id string) uuid.UUID {
 	parsed, err := uuid.Parse(id)
 	if err != nil {
-		return uuid.Nil
+		return uuid.Nil()
 	}
 	return parsed
 }

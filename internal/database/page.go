@@ -4,8 +4,7 @@ import (
 	"encoding/base64"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/internal/refusal"
 )

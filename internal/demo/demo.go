@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"io"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/refusal"

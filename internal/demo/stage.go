@@ -8,8 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/compartments/token"
@@ -142,7 +141,7 @@ func (s *stage) reads(p person, turn retrieval.Turn) bool {
 func (s *stage) absent(p person, turn retrieval.Turn) bool {
 	for route, id := range map[string]uuid.UUID{"GET /v1/turns/": turn.ID, "GET /v1/conversations/": turn.ConversationID} {
 		refused := s.try(p, route+id.String(), nil, nil)
-		if refused.Status != http.StatusNotFound || refused != s.try(p, route+uuid.NewString(), nil, nil) {
+		if refused.Status != http.StatusNotFound || refused != s.try(p, route+uuid.New().String(), nil, nil) {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@
 package faulttest
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -10,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/internal/apitest"
 	"github.com/ringfence/ringfence/internal/client"

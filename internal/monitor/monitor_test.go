@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"encoding/json/v2"
 	"io"
 	"log/slog"
 	"net/http"
@@ -10,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/go-json-experiment/json"
 )
 
 func routes(m *Monitor) http.Handler {

@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Kind sorts refusals by what the caller can do about them.

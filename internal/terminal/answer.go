@@ -2,12 +2,12 @@ package terminal
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/yuin/goldmark/util"
 
 	"github.com/ringfence/ringfence/labels"

@@ -2,10 +2,9 @@ package terminal
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/labels"
 )

@@ -1,10 +1,9 @@
 package terminal
 
 import (
+	"encoding/json/v2"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 const hostile = "a\x1b]0;title\a b\u009b2J c\rd\u202ee\x7f\u2028 £5 مرحبا"

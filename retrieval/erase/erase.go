@@ -9,8 +9,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ringfence/ringfence/compartments"

@@ -5,8 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
@@ -163,7 +162,7 @@ func (e *Eraser) replayHolds(ctx context.Context, tx *compartments.Tx, c *compar
 		held, lost := []uuid.UUID{}, 0
 		for i, id := range h.Items {
 			switch id = cmp.Or(known[id].ID, known[h.Firsts[i]].ID); {
-			case id == uuid.Nil:
+			case id == uuid.Nil():
 				lost++
 			case !slices.Contains(held, id):
 				held = append(held, id)

@@ -4,8 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"

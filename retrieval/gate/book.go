@@ -5,8 +5,7 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/internal/database"
 	"github.com/ringfence/ringfence/labels/use"
@@ -98,14 +97,14 @@ func update[K comparable](lists map[K][]int64, key K, change func([]int64) []int
 	}
 }
 
-// ID returns the id of an item that is in the book, or uuid.Nil.
+// ID returns the id of an item that is in the book, or uuid.Nil().
 func (b *Book) ID(seq int64) uuid.UUID {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	if e := b.entries[seq]; e != nil {
 		return e.ID
 	}
-	return uuid.Nil
+	return uuid.Nil()
 }
 
 // updatesBehind returns the notes in an item's lineage, itself included, that supersede something. The caller holds the lock.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/qdrant/go-client/qdrant"
 	"golang.org/x/sync/errgroup"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/qdrant/go-client/qdrant"
 
 	"github.com/ringfence/ringfence/internal/database"

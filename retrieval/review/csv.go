@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/internal/formula"
 	"github.com/ringfence/ringfence/labels"
@@ -64,7 +63,7 @@ func (r *Report) WriteCSV(w io.Writer) error {
 	_ = out.Write(csvHeader) // the first error is kept for out.Error
 	r.rows(func(x row) {
 		_ = out.Write([]string{x.section, stamp(x.at), stamp(x.until), formula.Guard(x.person), formula.Guard(r.Names[x.person]), formula.Guard(x.what),
-			when(x.item != uuid.Nil, x.item.String()), formula.Guard(string(x.label.Compartment)), x.label.Classification.String(),
+			when(x.item != uuid.Nil(), x.item.String()), formula.Guard(string(x.label.Compartment)), x.label.Classification.String(),
 			formula.Guard(join(x.label.Owners, " ")), x.times, formula.Guard(x.by), formula.Guard(x.reason), formula.Guard(x.notes)})
 	})
 	out.Flush()

@@ -10,8 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/labels"
 )
@@ -83,7 +82,7 @@ func (s sheet) Who(id string) string {
 }
 
 // Traced reports whether the review is of one item.
-func (s sheet) Traced() bool { return s.Item != uuid.Nil }
+func (s sheet) Traced() bool { return s.Item != uuid.Nil() }
 
 // With lets one template lay out several lists.
 func (s sheet) With(list any) any { return map[string]any{"Sheet": s, "List": list} }

@@ -5,8 +5,8 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments"
@@ -170,7 +170,7 @@ func (d *Desk) correct(l *ledger, n *lineage.Node, around surroundings) (found [
 		open.Closed = false
 		n.Fixed = d.walls.Intern(l.tenant, label.Kind, open).ID
 	}
-	n.Shared = n.Conversation == uuid.Nil || l.shared[n.Conversation]
+	n.Shared = n.Conversation == uuid.Nil() || l.shared[n.Conversation]
 	sources := make([]uuid.UUID, len(n.Sources))
 	for i, seq := range n.Sources {
 		sources[i] = around.ids[seq]
@@ -196,7 +196,7 @@ func readSurroundings(ctx context.Context, q database.Querier, tenant int32, nod
 	for _, n := range nodes {
 		s.sound[n.Wall], s.sound[n.Fixed] = false, false
 		for _, seq := range n.Sources {
-			sources, items, s.ids[seq] = append(sources, seq), append(items, n.Seq), uuid.Nil
+			sources, items, s.ids[seq] = append(sources, seq), append(items, n.Seq), uuid.Nil()
 		}
 	}
 	var seq int64

@@ -3,11 +3,10 @@ package review
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"
@@ -210,7 +209,7 @@ func (l *ledger) readDerivations(ctx context.Context, q database.Querier) error 
 		if json.Unmarshal(e.Detail, &d) != nil {
 			return errDamaged()
 		}
-		if d.Previous != uuid.Nil {
+		if d.Previous != uuid.Nil() {
 			d.Sources = append(d.Sources, d.Previous)
 		}
 		d.Sources = sortedIDs(d.Sources)
@@ -228,7 +227,7 @@ func (l *ledger) readDerivations(ctx context.Context, q database.Querier) error 
 func mentions(detail []byte, wanted func(uuid.UUID) bool) bool {
 	for part := range bytes.SplitSeq(detail, []byte(`"`)) {
 		if len(part) == len("00000000-0000-0000-0000-000000000000") {
-			if id, err := uuid.ParseBytes(part); err == nil && wanted(id) {
+			if id, err := uuid.Parse(string(part)); err == nil && wanted(id) {
 				return true
 			}
 		}

@@ -3,11 +3,11 @@ package review
 import (
 	"bytes"
 	"context"
+	"encoding/json/jsontext"
 	"io"
 	"log/slog"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments"

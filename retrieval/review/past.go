@@ -3,12 +3,11 @@ package review
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/audit"

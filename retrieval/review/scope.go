@@ -3,8 +3,8 @@ package review
 import (
 	"context"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/ringfence/ringfence/compartments"
@@ -44,7 +44,7 @@ type wall struct {
 }
 
 // lost reports whether the wall's row is missing or was altered, so that nobody can say what it was.
-func (w *wall) lost() bool { return w.ID == uuid.Nil }
+func (w *wall) lost() bool { return w.ID == uuid.Nil() }
 
 // scope is a subject, resolved for one reviewer.
 type scope struct {
@@ -158,7 +158,7 @@ func (d *Desk) survey(ctx context.Context, q database.Querier, s *scope) error {
 	if err := d.walls.Load(ctx, q, s.tenant, ids...); err != nil {
 		return err
 	}
-	s.walls, s.now, s.unknown = make(map[uuid.UUID]*wall, len(ids)), map[uuid.UUID]*wall{}, s.judge(d.walls.Get(uuid.Nil))
+	s.walls, s.now, s.unknown = make(map[uuid.UUID]*wall, len(ids)), map[uuid.UUID]*wall{}, s.judge(d.walls.Get(uuid.Nil()))
 	var marked []uuid.UUID
 	for _, id := range ids {
 		w := s.judge(d.walls.Get(id))

@@ -4,8 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
@@ -19,7 +18,7 @@ type Source struct {
 	Conversation uuid.UUID
 }
 
-// Seen gives the sources' walls as they count for an item in a conversation; uuid.Nil for a note.
+// Seen gives the sources' walls as they count for an item in a conversation; uuid.Nil() for a note.
 func (ws *Walls) Seen(conversation uuid.UUID, sources []Source) []labels.Wall {
 	walls := make([]labels.Wall, len(sources))
 	for i, s := range sources {

@@ -7,12 +7,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"sync"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/internal/database"
@@ -94,7 +93,7 @@ func Parse(tenant int32, id uuid.UUID, definition string) (*Wall, error) {
 func (ws *Walls) Load(ctx context.Context, q database.Querier, tenant int32, ids ...uuid.UUID) error {
 	var missing []uuid.UUID
 	for _, id := range ids {
-		if _, ok := ws.byID.Load(id); !ok && id != uuid.Nil {
+		if _, ok := ws.byID.Load(id); !ok && id != uuid.Nil() {
 			missing = append(missing, id)
 		}
 	}
