@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
-Schema = dict[str, Any]
+type Schema = dict[str, Any]
 
 COMMAND = "clients/with-server python3 clients/generate.py"
 BANNER = f"Generated from /openapi.json by `{COMMAND}`. Do not edit."
@@ -124,7 +124,7 @@ def typescript(name: str, schema: Schema) -> str:
 def main() -> None:
     with urlopen(os.environ["RINGFENCE_URL"] + "/openapi.json") as reply:
         types = types_of(json.load(reply)).items()
-    imports = "from typing import Literal\n\nfrom typing_extensions import NotRequired, TypedDict"
+    imports = "from typing import Literal, NotRequired, TypedDict"
     files = {
         "python/src/ringfence/schema.py": [f"# {BANNER}\n{imports}", *(python(*t) for t in types)],
         "typescript/src/schema.ts": [f"// {BANNER}", *(typescript(*t) for t in types)],

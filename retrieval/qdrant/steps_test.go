@@ -43,15 +43,15 @@ func TestAVersionLeavesOnlyWithItsSuccessorInPlace(t *testing.T) {
 	f, ann, _ := chambers(apitest.Start(t, o))
 	ann.OK("POST /v1/items", JSON{"text": "laches", "external_id": "guide", "label": in("a")})
 	finds(t, ann, "laches")
+	// One step will end with the old version, and none may follow it.
+	_, err := f.Pool.Exec(t.Context(), `alter table qdrant_feeds add check (last_seq <> 1 or mark = next_mark)`)
+	must(t, err)
 	resume := stall(t, f, func() { ann.Add("filler", in("a")) })
 	const step = 10_000
 	for some := range slices.Chunk(slices.Repeat([]JSON{{"text": "filler", "label": in("a")}}, step-1), 1000) {
 		ann.OK("POST /v1/items/batch", JSON{"items": some})
 	}
 	ann.OK("POST /v1/items", JSON{"text": "laches, revised", "external_id": "guide"})
-	// The next step ends with the old version, and none may follow it.
-	_, err := f.Pool.Exec(t.Context(), `alter table qdrant_feeds add check (last_seq <> 1 or mark = next_mark)`)
-	must(t, err)
 	resume()
 	holds(t, f, `select from qdrant_feeds where last_seq = 1`)
 	equal(t, "points", slices.Collect(maps.Values(points(t, node))), []int{step + 1})

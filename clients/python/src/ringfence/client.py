@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, cast
+from typing import Any, Self, Unpack, cast
 from urllib.parse import quote
 
 import httpx
-from typing_extensions import Self, Unpack
 
 from . import schema as s
 from .errors import raise_unless_done
@@ -39,7 +38,7 @@ class Ringfence:
     def me(self) -> s.Me:
         return cast(s.Me, self.request("GET", "/v1/me"))
 
-    def on_behalf_of(self, **who: Unpack[s.TokenRequest]) -> "Ringfence":
+    def on_behalf_of(self, **who: Unpack[s.TokenRequest]) -> Ringfence:
         """As a broker, returns a short-lived client for a person. It shares this client's connections."""
         return Ringfence(self._url, self.request("POST", "/v1/tokens", body=who)["token"], http=self._http)
 

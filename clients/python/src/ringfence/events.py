@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, TypedDict
 
 from .errors import RingfenceError, error_of
 from .schema import Label, Notice, Turn

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from langchain_core.callbacks import CallbackManagerForRetrieverRun
 from langchain_core.documents import Document
@@ -18,15 +18,14 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnableConfig
 from pydantic import ConfigDict
-from typing_extensions import Unpack
 
 from .client import Ringfence
 from .schema import NewConversation, Turn, Use
 
-Chain = Runnable[Any, str] | Runnable[Any, BaseMessage]
+type Chain = Runnable[Any, str] | Runnable[Any, BaseMessage]
 
 # LangChain carries context variables into the threads and tasks that it starts.
-_answering: ContextVar["Chat | None"] = ContextVar("ringfence_chat", default=None)
+_answering: ContextVar[Chat | None] = ContextVar("ringfence_chat", default=None)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Chat:
             raise ValueError("a chat needs a conversation's id; Chat.open starts a new one")
 
     @classmethod
-    def open(cls, client: Ringfence, **conversation: Unpack[NewConversation]) -> "Chat":
+    def open(cls, client: Ringfence, **conversation: Unpack[NewConversation]) -> Chat:
         return cls(client, client.open_conversation(**conversation)["id"])
 
     def answer(self, chain: Chain, question: str, *, inputs: Any = None, config: RunnableConfig | None = None) -> Turn:
@@ -75,11 +74,8 @@ class Chat:
     def _current(self) -> Iterator[None]:
         if _answering.get() not in (None, self):
             raise RuntimeError("one chat cannot answer inside another: the outer answer would lack its sources")
-        before = _answering.set(self)
-        try:
+        with _answering.set(self):
             yield
-        finally:
-            _answering.reset(before)
 
     def _store(self, question: str, output: object) -> Turn:
         answer = output.text if isinstance(output, BaseMessage) else output

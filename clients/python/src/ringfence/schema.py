@@ -1,7 +1,5 @@
 # Generated from /openapi.json by `clients/with-server python3 clients/generate.py`. Do not edit.
-from typing import Literal
-
-from typing_extensions import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 class Me(TypedDict):
     acting_agent: NotRequired[str]
