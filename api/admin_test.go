@@ -3,6 +3,7 @@ package api_test
 import (
 	"encoding/json/v2"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -101,9 +102,7 @@ func TestAPreviewIsWhatTheChangeThenDoes(t *testing.T) {
 		var changes []JSON
 		for _, s := range steps {
 			change := JSON{"id": s.id}
-			for name, value := range s.body {
-				change[name] = value
-			}
+			maps.Copy(change, s.body)
 			if s.person != "" {
 				change["person"] = s.person
 			}

@@ -80,8 +80,8 @@ func hashOf(secret string) []byte {
 func (c *Caller) mint(kind CredentialKind, n NewCredential) (IssuedCredential, database.Statement, audit.Event) {
 	random := make([]byte, 32)
 	_, _ = rand.Read(random)
-	made := IssuedCredential{Secret: secretPrefix + hex.EncodeToString(random), Credential: Credential{ID: uuid.New(), Kind: kind,
-		Person: c.person, Agent: c.agent, Name: n.Name, CreatedAt: database.Now(), ExpiresAt: n.ExpiresAt}}
+	made := IssuedCredential{Secret: secretPrefix + hex.EncodeToString(random), ID: uuid.New(), Kind: kind,
+		Person: c.person, Agent: c.agent, Name: n.Name, CreatedAt: database.Now(), ExpiresAt: n.ExpiresAt}
 	insert := database.Statement{SQL: `insert into credentials (tenant, hash, ` + credentialColumns + `) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, null)`,
 		Args: []any{c.tenant.id, hashOf(made.Secret), made.ID, kind, c.person, c.agent, n.Name, made.CreatedAt, n.ExpiresAt}}
 	return made, insert, made.event(credentialIssue)

@@ -161,7 +161,7 @@ func TestWhoeverHasBeenOnOneSideNeedsAWaiverForAnother(t *testing.T) {
 func TestADatedTieHoldsFromItsStartUntilJustBeforeItsEnd(t *testing.T) {
 	from := time.Date(2030, 1, 1, 9, 0, 0, 0, time.UTC)
 	until := from.Add(time.Hour)
-	tie := compartments.Tie{Member: compartments.Member{Terms: compartments.Terms{ValidFrom: &from, ValidUntil: &until}}}
+	tie := compartments.Tie{ValidFrom: &from, ValidUntil: &until}
 	s := compartments.Standing{Ties: map[compartments.Link]compartments.Tie{{Kind: compartments.Clearance, Target: "a"}: tie, {Kind: compartments.Holder, Target: "set"}: tie}}
 	for at, want := range map[time.Time]bool{from.Add(-1): false, from: true, until.Add(-1): true, until: false} {
 		reader := s.Reader(compartments.Chart{"a": {ID: "a"}}, at)

@@ -63,7 +63,7 @@ type draft struct {
 }
 
 func newDraft(item NewItem) *draft {
-	d := &draft{NewItem: item, entry: entry{title: item.Title, text: item.Text, url: item.URL, externalID: item.ExternalID}}
+	d := &draft{NewItem: item, title: item.Title, text: item.Text, url: item.URL, externalID: item.ExternalID}
 	d.invalid = cmp.Or(refusal.Text("title", item.Title, MaxTitle), refusal.Required("text", item.Text, MaxText),
 		refusal.Text("url", item.URL, MaxURL), refusal.Text("external_id", item.ExternalID, MaxExternalID),
 		refusal.Count("derived_from", len(item.DerivedFrom), MaxIDs), checkLabel("label.", item.Label),

@@ -105,7 +105,7 @@ func (l *Library) AddFile(ctx context.Context, c *compartments.Caller, f NewFile
 }
 
 func (f NewFile) draft(data []byte) *draft {
-	d := &draft{NewItem: NewItem{ExternalID: f.ExternalID}, entry: entry{title: f.Name, externalID: f.ExternalID}}
+	d := &draft{ExternalID: f.ExternalID, title: f.Name, externalID: f.ExternalID}
 	if f.Compartment != nil || f.Classification != 0 || f.Owners != nil {
 		d.Label = &labels.Label{Compartment: *cmp.Or(f.Compartment, new(labels.Compartment)), Classification: f.Classification, Owners: f.Owners}
 	}

@@ -59,7 +59,7 @@ func (v *visit) readChange() *change {
 	case action == compartments.KeyPut:
 		page = "/walls/key"
 		v.mustBeNew(v.Keys, id)
-		ch.PutKey = &compartments.KeyChange{ID: id, KeyFields: compartments.KeyFields{Name: v.Get("name")}}
+		ch.PutKey = &compartments.KeyChange{ID: id, Name: v.Get("name")}
 		ch.Words = "Save the key “" + cmp.Or(v.Get("name"), id) + "”?"
 	case action == compartments.CompartmentPut:
 		v.readMatter(ch, id)
@@ -113,7 +113,7 @@ func (v *visit) readMatter(ch *change, id string) {
 }
 
 func (v *visit) readTie(ch *change, action, id string) {
-	tie := &compartments.TieChange{ID: id, Member: compartments.Member{Person: v.Get("person"), Terms: compartments.Terms{Reason: v.Get("reason")}}}
+	tie := &compartments.TieChange{ID: id, Person: v.Get("person"), Reason: v.Get("reason")}
 	tie.ValidFrom, tie.ValidUntil = v.period()
 	matter, key := v.Matter(id), v.Keys.Of(id)
 	kind, known := map[string]struct {

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -80,9 +81,7 @@ func TestSignInThroughAProvider(t *testing.T) {
 				return
 			}
 			claims := map[string]any{"aud": "pages", "sub": "ann", "nonce": asked.Get("nonce")}
-			for name, value := range changes {
-				claims[name] = value
-			}
+			maps.Copy(claims, changes)
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(JSON{"access_token": "unused", "id_token": provider.Token(claims)})
 		default:

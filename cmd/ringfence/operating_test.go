@@ -29,7 +29,7 @@ func check(t *testing.T, err error) {
 func plainServer(t *testing.T, network networkFlags) serveCommand {
 	network.Listen = ":0"
 	return serveCommand{networkFlags: network, Embedder: noEmbedder,
-		storageFlags: storageFlags{Data: t.TempDir(), PostgresSetting: map[string]string{"fsync": "off"}}}
+		Data: t.TempDir(), PostgresSetting: map[string]string{"fsync": "off"}}
 }
 
 func signIn(t *testing.T, s *storage, url, person string) client.Client {

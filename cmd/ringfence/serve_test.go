@@ -33,8 +33,8 @@ func whileServing(t *testing.T, c serveCommand, use func(ctx context.Context, s 
 func TestServeOutlastsAMissingModelAndARestart(t *testing.T) {
 	service := apitest.StartEmbeddings(t)
 	service.Down.Store(true)
-	c := serveCommand{networkFlags: networkFlags{Listen: ":0"}, Embedder: service.URL,
-		storageFlags: storageFlags{Data: t.TempDir(), PostgresSetting: map[string]string{"fsync": "off"}}}
+	c := serveCommand{Listen: ":0", Embedder: service.URL,
+		Data: t.TempDir(), PostgresSetting: map[string]string{"fsync": "off"}}
 	var ann client.Client
 	finds := func(ctx context.Context, mode string) bool {
 		var found retrieval.Results

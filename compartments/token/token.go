@@ -89,10 +89,8 @@ func (s *Signer) Issue(who Identity, life time.Duration) (string, error) {
 	now := time.Now()
 	t := jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
 		Tenant: who.Tenant, Act: actor{who.Agent}, Broker: who.Broker, Credential: who.Credential,
-		RegisteredClaims: jwt.RegisteredClaims{
-			ID: rand.Text(), Issuer: issuer, Audience: jwt.ClaimStrings{issuer}, Subject: who.Person,
-			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(life)),
-		},
+		ID: rand.Text(), Issuer: issuer, Audience: jwt.ClaimStrings{issuer}, Subject: who.Person,
+		IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(life)),
 	})
 	t.Header["kid"] = strconv.Itoa(s.current)
 	return t.SignedString(s.live[s.current])

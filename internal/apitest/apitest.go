@@ -180,7 +180,7 @@ func (f *Firm) Acting(agent, id string) Person {
 
 // Bearer calls with any token, good or bad.
 func (s *Server) Bearer(token string) Person {
-	return Person{Client: client.Client{URL: s.URL, Token: token}, t: s.t}
+	return Person{URL: s.URL, Token: token, t: s.t}
 }
 
 // Person adds someone with the highest ceiling, and signs them in.

@@ -64,7 +64,7 @@ func (v *verifier) conclude() Verdict {
 // Verify checks an export against keys that the caller trusts and, unless it is nil, an earlier checkpoint.
 // It needs no server. An error means only that the export could not be read.
 func Verify(export io.Reader, earlier *Checkpoint, keys ...string) (Verdict, error) {
-	v := verifier{Verdict: Verdict{Earlier: earlier}}
+	v := verifier{Earlier: earlier}
 	lines := bufio.NewScanner(export)
 	lines.Buffer(make([]byte, 1<<20), 1<<30) // one erasure can name a million items
 	var first header
@@ -99,7 +99,7 @@ func Verify(export io.Reader, earlier *Checkpoint, keys ...string) (Verdict, err
 // Check is Verify for the log as the database holds it, up to a checkpoint that has just been made. It also finds
 // an event that was slipped in behind the sequencer.
 func (l *Log) Check(ctx context.Context, tenant int32, c Checkpoint, earlier *Checkpoint) (Verdict, error) {
-	v := verifier{Verdict: Verdict{Checkpoint: c, Earlier: earlier}}
+	v := verifier{Checkpoint: c, Earlier: earlier}
 	var leaf []byte
 	err := l.walk(ctx, tenant, c.Size, func(hash tlog.Hash, e *Entry) {
 		if e == nil {

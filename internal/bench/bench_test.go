@@ -55,7 +55,7 @@ func TestARefusedRequestFailsTheLoad(t *testing.T) {
 
 func TestTheRatioIsAgainstTheRival(t *testing.T) {
 	row := func(side string, qps float64, aside bool) SearchRow {
-		return SearchRow{Reader: "team", Side: side, Mode: keyword, Recall: 1, Timing: Timing{Clients: 8, QPS: qps}, aside: aside}
+		return SearchRow{Reader: "team", Side: side, Mode: keyword, Recall: 1, Clients: 8, QPS: qps, aside: aside}
 	}
 	rows := compare([]SearchRow{row(ours, 900, false), row(onQdrant, 360, false), row(theirs, 600, true), row(theirs, 300, false),
 		row(qdrantPeer, 400, false), row(bareQdrant, 700, false)})
@@ -76,7 +76,7 @@ func TestTheRatioIsAgainstTheRival(t *testing.T) {
 func TestWithoutQdrantItsSystemsAreLeftOut(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	var said strings.Builder
-	s := Search{Setup: Setup{Progress: &said}, Systems: []string{ours, onQdrant, bareQdrant}}
+	s := Search{Progress: &said, Systems: []string{ours, onQdrant, bareQdrant}}
 	if err := s.findQdrant(); err != nil || len(s.Systems) != 1 || !strings.Contains(said.String(), "Left out ringfence-qdrant, qdrant-bare") {
 		t.Errorf("kept %v and said %q: %v", s.Systems, &said, err)
 	}

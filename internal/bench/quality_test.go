@@ -21,7 +21,7 @@ func TestQualityThroughARealServer(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	q := Quality{Setup: Setup{Cache: t.TempDir(), Progress: io.Discard}, Dir: dir, Split: "test", Embedder: "none", Unjudged: "auto"}
+	q := Quality{Cache: t.TempDir(), Progress: io.Discard, Dir: dir, Split: "test", Embedder: "none", Unjudged: "auto"}
 	rows, err := q.Run(t.Context())
 	if err != nil {
 		t.Fatal(err)

@@ -20,7 +20,7 @@ func TestASoakFailsOnALeakOrAFaultAndNotOnARefusal(t *testing.T) {
 			fmt.Fprint(w, c.body)
 		}))
 		f := &soakFirm{http: server.Client(), tally: soakTally{statuses: map[int]int{}, finished: map[string]int{}, faults: map[string]int{}}}
-		_, _, err := f.call(t.Context(), soakPerson{Client: Client{Addr: server.Listener.Addr().String()}, matters: []int{1}}, "GET /v1/items", nil)
+		_, _, err := f.call(t.Context(), soakPerson{Addr: server.Listener.Addr().String(), matters: []int{1}}, "GET /v1/items", nil)
 		server.Close()
 		f.tally.done("browse", err)
 		if got := fmt.Sprint(f.tally.verdict()); !strings.Contains(got, c.want) {
@@ -35,7 +35,7 @@ func TestASoakFailsOnMemoryThatGrowsAfterWarmingUp(t *testing.T) {
 		for _, size := range sizes {
 			rows = append(rows, SoakRow{Memory: size})
 		}
-		if err := (Soak{Setup: Setup{Progress: io.Discard}, Duration: 10 * time.Minute}).judgeMemory(rows); (err != nil) != want {
+		if err := (Soak{Progress: io.Discard, Duration: 10 * time.Minute}).judgeMemory(rows); (err != nil) != want {
 			t.Errorf("%v: got %v", sizes, err)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json/v2"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -73,9 +74,7 @@ func (c Client) Send(ctx context.Context, method, path string, body any) (*http.
 	if err != nil {
 		return nil, err
 	}
-	for name, values := range c.Header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, c.Header)
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	response, err := cmp.Or(c.Authority.transport, usual).Do(request)
 	if untrusted(err) {

@@ -17,7 +17,7 @@ func days(n int) *time.Time { return new(now.AddDate(0, 0, n)) }
 func decide(item *Item, u Use) Decision { return New(u, Policy{}, 1, now).Decide(item) }
 
 func complete(kind Kind) *Item {
-	return &Item{Claim: Claim{Subject: "s", Kind: kind, Purposes: []string{"p"}, Basis: "law", ValidFrom: days(-9)}}
+	return &Item{Subject: "s", Kind: kind, Purposes: []string{"p"}, Basis: "law", ValidFrom: days(-9)}
 }
 
 func TestTheTableOfKinds(t *testing.T) {
@@ -74,10 +74,10 @@ func pick[T any](d dice, of ...T) T { return of[d.IntN(len(of))] }
 
 func (d dice) item(depth int) *Item {
 	item := &Item{Author: pick(d, "x", "y", "z"), StoredAt: *days(-5), AuthoritativeFor: pick(d, nil, []string{"p"}), ConfirmedAt: pick(d, time.Time{}, now),
-		Claim: Claim{Subject: pick(d, "s", "s", ""), Kind: pick(d, Preference, Assertion, Observation, Observation, Inference, Instruction),
-			Attribute: "a", Value: pick[Value](d, "1", "1", "2"), ValidFrom: pick(d, days(-9), days(-9), nil), ValidUntil: pick(d, nil, days(9)),
-			Purposes: pick(d, nil, []string{"p"}, []string{"p"}), Basis: pick[Basis](d, "none", "law", "consent"), AcquiredAt: pick(d, nil, days(-7)),
-			Sensitivity: pick[Sensitivity](d, "", "", "", "special"), Modes: pick(d, nil, nil, nil, []Mode{Quote, Fact})}}
+		Subject: pick(d, "s", "s", ""), Kind: pick(d, Preference, Assertion, Observation, Observation, Inference, Instruction),
+		Attribute: "a", Value: pick[Value](d, "1", "1", "2"), ValidFrom: pick(d, days(-9), days(-9), nil), ValidUntil: pick(d, nil, days(9)),
+		Purposes: pick(d, nil, []string{"p"}, []string{"p"}), Basis: pick[Basis](d, "none", "law", "consent"), AcquiredAt: pick(d, nil, days(-7)),
+		Sensitivity: pick[Sensitivity](d, "", "", "", "special"), Modes: pick(d, nil, nil, nil, []Mode{Quote, Fact})}
 	if item.Basis == "consent" {
 		item.GrantID, item.Grant = "g", &warrant.Warrant{}
 	}

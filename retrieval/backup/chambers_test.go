@@ -148,7 +148,7 @@ func found(t *testing.T, url string, sign func(person string) string) *chambers 
 	root.OK("PUT /v1/compartments/birch", JSON{"name": "zqname Birch", "dispute": "d", "side": "defendant"})
 	root.OK("PUT /v1/compartments/commons", JSON{"open": true})
 	root.OK("PUT /v1/compartments/old", JSON{"open": true})
-	for _, tie := range strings.Fields(`keys/set/holders/ann keys/set/holders/bob keys/set/holders/cat compartments/ashdown/clearances/ann
+	for tie := range strings.FieldsSeq(`keys/set/holders/ann keys/set/holders/bob keys/set/holders/cat compartments/ashdown/clearances/ann
 		compartments/ashdown/clearances/cat compartments/ashdown/clearances/dan compartments/ashdown/clearances/intake
 		compartments/birch/clearances/bob compartments/commons/screens/bob`) {
 		root.OK("PUT /v1/"+tie, JSON{"reason": "zqreason"})
@@ -223,7 +223,7 @@ func (c *chambers) sights() map[string]string {
 				seen[bearer+": "+name] = r.Body
 			case r.Status == 200:
 				var fields []string
-				for _, field := range strings.Fields(`status text answer label.classification label.compartment label.owners claim.subject decision revoked_by erased_by counts.turns`) {
+				for field := range strings.FieldsSeq(`status text answer label.classification label.compartment label.owners claim.subject decision revoked_by erased_by counts.turns`) {
 					fields = append(fields, r.Str(field))
 				}
 				seen[bearer+": "+name] = strings.Join(strings.Fields(strings.Join(fields, " ")), " ")

@@ -112,7 +112,7 @@ func (e *Eraser) rehearse(ctx context.Context, c *compartments.Caller, r Request
 }
 
 func (e *Eraser) plan(ctx context.Context, q database.Querier, c *compartments.Caller, r Request) (*plan, error) {
-	p := &plan{erasure: erasure{Summary: Summary{Reason: r.Reason, Compartment: r.Compartment}}}
+	p := &plan{Reason: r.Reason, Compartment: r.Compartment}
 	var roots []int64
 	var err error
 	if r.Compartment != "" {

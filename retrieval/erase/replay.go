@@ -114,7 +114,7 @@ func (e *Eraser) replayErasure(ctx context.Context, tx *compartments.Tx, c *comp
 	if err != nil {
 		return err
 	}
-	p := &plan{erasure: erasure{Summary: past.Summary, Concerns: past.Concerns}}
+	p := &plan{Summary: past.Summary, Concerns: past.Concerns}
 	p.Reason = compartments.Replayed
 	if p.nodes, err = unerased(ctx, tx, c, roots); err != nil {
 		return err

@@ -88,7 +88,7 @@ var (
 
 // readRTF reads what an RTF reader would show. HTML that Outlook wrapped in RTF shows its text that way too.
 func readRTF(data []byte) (*Document, error) {
-	r := rtf{rtfGroup: rtfGroup{substitutes: 1}, page: 1252, fontPages: map[int]int{}}
+	r := rtf{substitutes: 1, page: 1252, fontPages: map[int]int{}}
 	for len(data) > 0 && len(r.outer) < maxNesting {
 		c := data[0]
 		data = data[1:]

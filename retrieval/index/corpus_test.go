@@ -93,5 +93,5 @@ func search(t testing.TB, x *Index, q Query) []Hit {
 }
 
 func written(text string) *sample {
-	return &sample{text: text, Passage: Passage{Terms: Terms("", text)}}
+	return &sample{text: text, Terms: Terms("", text)}
 }

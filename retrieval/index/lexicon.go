@@ -65,14 +65,13 @@ func merge(a, scratch *arena, sources []source, slots int) lexicon {
 		terms, postings = terms+len(s.entries), postings+len(s.lists)+len(s.impacts)
 	}
 	// Room for the worst case costs nothing until it is written to.
-	m := &merger{lexicon: lexicon{
+	m := &merger{
 		words:   bitmapWords(slots),
 		entries: allocated[entry](scratch, terms)[:0],
 		lists:   allocated[posting](scratch, postings)[:0],
 		slots:   allocated[uint64](scratch, postings/listDensity)[:0],
 		offsets: allocated[uint32](scratch, postings/listDensity)[:0],
-		impacts: allocated[uint8](scratch, postings)[:0],
-	}}
+		impacts: allocated[uint8](scratch, postings)[:0]}
 	for {
 		const end term = 1 << termBits
 		next := end

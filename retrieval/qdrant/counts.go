@@ -14,8 +14,8 @@ import (
 	"github.com/ringfence/ringfence/retrieval/index"
 )
 
-// Qdrant can count a term only over a whole collection, hidden points included. So Postgres keeps the counts
-// by wall, and a search adds up those of its own scope.
+// Qdrant counts a term over a whole collection, hidden points included, or from 1.19 by filtering its postings on each
+// search. So Postgres keeps the counts by wall, and a search adds up those of its own scope.
 
 const (
 	// everyPassage counts as a term of each passage. No real term is so large.

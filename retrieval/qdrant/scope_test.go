@@ -35,7 +35,7 @@ func TestTheFilterStaysSmallWithManyMattersAndManyTurns(t *testing.T) {
 		asker, drewOn := []labels.Owner{labels.Person(fmt.Sprint(r.IntN(people)))}, []labels.Compartment{matter(r.IntN(matters)), matter(r.IntN(matters)), matter(r.IntN(matters))}
 		slices.Sort(drewOn)
 		c.add(uuid.New(), &lineage.Wall{Kind: lineage.Turn,
-			Wall: labels.Wall{Classification: labels.Privileged, Compartments: drewOn, Owners: asker, Circles: [][]labels.Owner{asker}}})
+			Classification: labels.Privileged, Compartments: drewOn, Owners: asker, Circles: [][]labels.Owner{asker}})
 	}
 	for cleared, s := range scopes {
 		sight := s.look(c)

@@ -3,7 +3,6 @@ package review
 import (
 	"slices"
 
-	"github.com/ringfence/ringfence/compartments"
 	"github.com/ringfence/ringfence/labels"
 )
 
@@ -35,7 +34,7 @@ func (r *Report) confine(matters, covering map[string]bool) {
 	}
 	for i, c := range r.Changes {
 		r.Changes[i] = Change{At: c.At, By: c.By, Action: c.Action, Compartment: own(c.Compartment), Person: c.Person, Items: c.Items,
-			Terms: compartments.Terms{ValidFrom: c.ValidFrom, ValidUntil: c.ValidUntil}, From: label(c.From), To: label(c.To), Widened: c.Widened}
+			ValidFrom: c.ValidFrom, ValidUntil: c.ValidUntil, From: label(c.From), To: label(c.To), Widened: c.Widened}
 	}
 	for i, s := range r.Shown {
 		// An answer that drew on two matters is labelled with one, which need not be the client's.

@@ -26,8 +26,8 @@ func (l *ledger) enterHold(e *audit.Entry) error {
 	}
 	list := func(action string, id labels.Compartment) {
 		if l.reaches(id, l.matters) && !hidden(id) {
-			c := Change{At: e.At, By: e.Person, Action: action, Compartment: string(id)}
-			c.Reason = hold.Reason
+			c := Change{At: e.At, By: e.Person, Action: action, Compartment: string(id),
+				Reason: hold.Reason}
 			l.changes = append(l.changes, c)
 		}
 	}

@@ -78,7 +78,7 @@ func swapping[K comparable, V any](m map[K]V, key K, value *V) func() {
 
 // learn adds the entry as a step, if it is a change to the directory.
 func (p *past) learn(e *audit.Entry) (learnt bool, err error) {
-	s := step{Change: Change{At: e.At, By: e.Person, Action: e.Action, Compartment: e.Compartment}, id: e.ID, epoch: e.Epoch}
+	s := step{At: e.At, By: e.Person, Action: e.Action, Compartment: e.Compartment, id: e.ID, epoch: e.Epoch}
 	noun, verb, _ := strings.Cut(e.Action, ".")
 	switch kind := compartments.TieKind(noun); {
 	case e.Action == compartments.PersonPut:

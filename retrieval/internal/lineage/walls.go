@@ -112,7 +112,7 @@ func (ws *Walls) Load(ctx context.Context, q database.Querier, tenant int32, ids
 	return err
 }
 
-var unknown = &Wall{Wall: labels.Wall{Classification: labels.Privileged, Owners: []labels.Owner{}, Closed: true}}
+var unknown = &Wall{Classification: labels.Privileged, Owners: []labels.Owner{}, Closed: true}
 
 // Get returns a loaded wall. For one that is missing or altered, it returns a wall that admits nobody.
 func (ws *Walls) Get(id uuid.UUID) *Wall {
