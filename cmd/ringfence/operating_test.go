@@ -165,7 +165,9 @@ func TestLimitsHoldOnEveryInterface(t *testing.T) {
 		for range cap(refused) {
 			go func() { refused <- ann.Do(ctx, http.MethodGet, "/v1/me", nil, nil) }()
 		}
-		<-refused
+		if <-refused == nil {
+			t.Fatal("a request passed a full queue")
+		}
 		for _, try := range []struct {
 			who          client.Client
 			method, path string

@@ -42,6 +42,8 @@ type collection struct {
 }
 
 // create makes the collection afresh. It builds no graphs until buildGraphs is called.
+//
+//nolint:staticcheck // Qdrant 1.18 does not know the settings that replace OnDiskPayload and AlwaysRam
 func (c collection) create(ctx context.Context, dimensions, shards, replicas int) error {
 	if err := c.drop(ctx); err != nil {
 		return err

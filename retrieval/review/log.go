@@ -89,7 +89,7 @@ func (s *scope) withholds(e *audit.Entry) bool {
 	for detail := jsontext.NewDecoder(bytes.NewBuffer(e.Detail)); ; {
 		token, err := detail.ReadToken()
 		if err != nil {
-			return err != io.EOF //nolint:errorlint // ReadToken returns io.EOF itself
+			return err != io.EOF
 		}
 		if token.Kind() == '"' && (s.hidden[token.String()] || s.hides(database.ParseID(token.String()))) {
 			return true
