@@ -10,6 +10,8 @@ import (
 
 	"filippo.io/age"
 	"github.com/alecthomas/kong"
+
+	"github.com/ringfence/ringfence/internal/textfile"
 )
 
 // ageMagic begins every file in age's format.
@@ -70,7 +72,7 @@ func (f decryptFlags) decrypt(what string, file io.Reader) (io.Reader, error) {
 	var identities []age.Identity
 	if f.Identity != nil {
 		var err error
-		if identities, err = age.ParseIdentities(bytes.NewReader(f.Identity)); err != nil {
+		if identities, err = age.ParseIdentities(textfile.Reader(bytes.NewReader(f.Identity))); err != nil {
 			return nil, errors.New("--identity must be a file of age private keys, as age-keygen writes")
 		}
 	}

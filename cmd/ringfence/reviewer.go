@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ringfence/ringfence/internal/audit"
+	"github.com/ringfence/ringfence/internal/textfile"
 	"github.com/ringfence/ringfence/retrieval/review"
 )
 
@@ -110,12 +111,15 @@ type auditVerifyCommand struct {
 // keys takes a value for a file's name unless it has the form of a key, ORIGIN+ID+KEY, and no such file exists.
 func (c *auditVerifyCommand) keys() (keys []string, err error) {
 	for _, given := range c.Key {
-		if held, err := os.ReadFile(given); err == nil {
+		if held, err := textfile.Read(given); err == nil {
 			given = string(held)
 		} else if strings.Count(given, "+") < 2 {
 			return nil, fmt.Errorf("--key is neither a key nor a file that can be read: %w", err)
 		}
-		keys = append(keys, strings.Fields(strings.TrimPrefix(given, "\ufeff"))...)
+		keys = append(keys, strings.Fields(given)...)
+	}
+	if len(keys) == 0 {
+		return nil, errors.New("--key holds no key")
 	}
 	return keys, nil
 }
@@ -127,7 +131,7 @@ func (c *auditVerifyCommand) Run() error {
 	}
 	var earlier *audit.Checkpoint
 	if c.Checkpoint != "" {
-		signed, err := os.ReadFile(c.Checkpoint)
+		signed, err := textfile.Read(c.Checkpoint)
 		if err != nil {
 			return err
 		}
@@ -137,7 +141,7 @@ func (c *auditVerifyCommand) Run() error {
 		}
 		earlier = &opened
 	}
-	verdict, err := audit.Verify(c.Export, earlier, keys...)
+	verdict, err := audit.Verify(textfile.Reader(c.Export), earlier, keys...)
 	switch {
 	case err != nil:
 		return err

@@ -26,13 +26,16 @@ func (n newcomer) reviewer() {
 		ringfence audit export --out log.jsonl
 		kill %1; wait
 		ringfence audit verify log.jsonl --key "$key" --checkpoint checkpoint.txt
+		windows() { printf '\377\376'; { cat; echo; } | sed $'s/$/ \r/' | iconv -f UTF-8 -t UTF-16LE; }
+		windows <<<"$key" >key.win; windows <checkpoint.txt >checkpoint.win; windows <log.jsonl >log.win
+		ringfence audit verify log.win --key key.win --checkpoint checkpoint.win
 		sed '3s/rita/ruth/' log.jsonl | fails ringfence audit verify - --key "$key"
 		sed '3s/"entry".*/"withheld":true}/' log.jsonl > withheld.jsonl
 		fails ringfence audit verify withheld.jsonl --key "$key"
 		ringfence audit verify withheld.jsonl --key "$key" --allow-withheld`)
 	rest := got
 	for _, want := range []string{"needs the reviewer role", `{"tenant"`, "section,a", "<!doctype", "All 0 labels agree",
-		"entries of ringfence/Oak%20Court (0 withheld)", "are unchanged since", "entry 1 was edited", "pass --allow-withheld", "(1 withheld)"} {
+		"entries of ringfence/Oak%20Court (0 withheld)", "are unchanged since", "are unchanged since", "entry 1 was edited", "pass --allow-withheld", "(1 withheld)"} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found || strings.Contains(got, "no failure") {
 			n.Fatalf("want %q, in order, in:\n%s", want, got)

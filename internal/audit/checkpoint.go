@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -86,10 +87,12 @@ func (l *Log) KeysEver(ctx context.Context, origin string) ([]string, error) {
 	return public, err
 }
 
+var lineEnd = regexp.MustCompile(`[ \t\r]+\n`)
+
 // OpenCheckpoint reads a signed note, which must have been signed by one of the keys for that key's own log.
 func OpenCheckpoint(signed string, keys ...string) (Checkpoint, error) {
 	// A note that has been through an e-mail or a form is still the same note.
-	signed = strings.TrimSpace(strings.ReplaceAll(signed, "\r\n", "\n")) + "\n"
+	signed = strings.TrimSpace(lineEnd.ReplaceAllString(signed, "\n")) + "\n"
 	for _, key := range keys {
 		verifier, err := note.NewVerifier(strings.TrimSpace(key))
 		if err != nil {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -78,6 +79,9 @@ func Verify(export io.Reader, earlier *Checkpoint, keys ...string) (Verdict, err
 		v.fail("the earlier checkpoint is of another log")
 	}
 	for v.Problem == "" && lines.Scan() {
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
 		var line struct {
 			Hash     tlog.Hash      `json:"hash"`
 			Entry    jsontext.Value `json:"entry"`

@@ -13,10 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/ringfence/ringfence/internal/client"
+	"github.com/ringfence/ringfence/internal/textfile"
 )
 
 const (
@@ -77,7 +75,7 @@ func (l *load) sendLines(ctx context.Context, f file) {
 			return
 		}
 	}
-	lines := bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), 64<<10)
+	lines := bufio.NewReaderSize(textfile.Reader(text), 64<<10)
 	parser := parser{file: f, ignore: l.IgnoreFields, repeats: map[string]int{}}
 	for at := (place{f.path, 1}); ctx.Err() == nil && !errors.Is(err, io.EOF); at.line++ {
 		var line []byte

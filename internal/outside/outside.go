@@ -9,8 +9,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
 	"strings"
+
+	"github.com/ringfence/ringfence/internal/textfile"
 )
 
 // URL returns the address of a route, such as "/embeddings", given the API's base with or without it.
@@ -44,7 +45,7 @@ func Client() *http.Client {
 
 // Trusting returns TLS settings that trust the certificates in a PEM file, and no others.
 func Trusting(file string) (*tls.Config, error) {
-	pem, err := os.ReadFile(file)
+	pem, err := textfile.Read(file)
 	if err != nil {
 		return nil, err
 	}

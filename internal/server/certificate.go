@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
+
+	"github.com/ringfence/ringfence/internal/textfile"
 )
 
 // rereadAfter is how long the files are taken to be unchanged.
@@ -36,8 +37,8 @@ func loadCertificate(certFile, keyFile string, log *slog.Logger) (*certificate, 
 
 func (c *certificate) read(now time.Time) (changed bool, err error) {
 	c.checked = now
-	cert, certErr := os.ReadFile(c.certFile)
-	key, keyErr := os.ReadFile(c.keyFile)
+	cert, certErr := textfile.Read(c.certFile)
+	key, keyErr := textfile.Read(c.keyFile)
 	if err := errors.Join(certErr, keyErr); err != nil || (c.inUse != nil && bytes.Equal(cert, c.pem)) {
 		return false, err
 	}

@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/ringfence/ringfence/internal/textfile"
 )
 
 // What an Office file may unpack to. The sizes that it declares are checked first, and archive/zip holds it to them.
@@ -115,7 +114,7 @@ type node struct {
 }
 
 func parseXML(data []byte) (*node, error) {
-	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
+	decoder := xml.NewDecoder(textfile.Reader(bytes.NewReader(data)))
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // parts are UTF-8 or UTF-16
 	open := []*node{{}}
 	var text []byte
