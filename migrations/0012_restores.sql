@@ -4,5 +4,5 @@
 -- been given more than the database knows.
 alter table tenants add restored_at timestamptz;
 
--- Set by a restore on an item that was replaced by a version or a claim which the backup lacks.
-alter table items add outdated boolean not null default false;
+-- When a restore found that the item had been replaced by a version or a claim which the backup lacks.
+alter table items add outdated_at timestamptz;

@@ -207,5 +207,5 @@ func (l *Library) restore(ctx context.Context, tx *compartments.Tx, c *compartme
 }
 
 func (l *Library) markRestored(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, r record) ([]lineage.Change, error) {
-	return l.alter(ctx, tx, c, r, audit.Event{Action: "item.restore"}, `withdrawn = false, unlisted = false, outdated = false, content_rev = h.rev`)
+	return l.alter(ctx, tx, c, r, audit.Event{Action: "item.restore"}, `withdrawn = false, unlisted = false, outdated_at = null, content_rev = h.rev`)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"time"
 	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
@@ -28,8 +30,10 @@ type itemState struct {
 	AdminLabel bool      `json:"admin_label,omitzero"`
 	Withdrawn  bool      `json:"withdrawn,omitzero"`
 	Unlisted   bool      `json:"unlisted,omitzero"`
-	// Replaced is set if it has a later version, or a later claim supersedes it.
-	Replaced bool `json:"replaced,omitzero"`
+	// Replaced is set if it has a later version. Successors are the claims that supersede it.
+	Replaced   bool        `json:"replaced,omitzero"`
+	Successors []uuid.UUID `json:"successors,omitempty"`
+	OutdatedAt *time.Time  `json:"outdated_at,omitzero"`
 }
 
 type sharingState struct {
@@ -41,12 +45,13 @@ type sharingState struct {
 // undone may be in force in a backup.
 func ReadStates(ctx context.Context, q database.Querier, tenant int32) (d States, err error) {
 	d.Items, err = database.All[itemState](ctx, q, `with
-		replaced as (select supersedes seq from claims where supersedes is not null union select seq from items where tenant = $1 and superseded),
-		changed as (select seq from replaced union select seq from items join (select unnest(items) id from events
+		succeeded as (select supersedes seq, array_agg(id order by item) successors from claims join items on seq = item
+			where supersedes is not null and tenant = $1 and not erased group by supersedes),
+		changed as (select seq from succeeded union select seq from items where tenant = $1 and superseded union select seq from items join (select unnest(items) id from events
 			where tenant = $1 and outcome = 'changed' and action in ('item.relabel', 'item.withdraw', 'item.restore')) e using (id))
 		select id, fixed, coalesce((select asked from items where family = coalesce(i.family, i.seq) and parent is null order by seq desc limit 1), asked),
-			admin_label, withdrawn, unlisted, r.seq is not null or to_jsonb(i) @> '{"outdated": true}' -- an older schema has no such column
-		from changed join items i using (seq) left join replaced r on r.seq = i.seq
+			admin_label, withdrawn, unlisted, superseded, successors, (to_jsonb(i)->>'outdated_at')::timestamptz -- an older schema has no such column
+		from changed join items i using (seq) left join succeeded using (seq)
 		where tenant = $1 and parent is null and not erased order by i.seq`, tenant)
 	var walls lineage.Walls
 	if err := cmp.Or(err, lineage.Of(ctx, &walls, q, tenant, d.Items, func(s itemState) uuid.UUID { return s.Fixed })); err != nil {
@@ -86,16 +91,17 @@ func (l *Library) Replay(ctx context.Context, c *compartments.Caller, later Stat
 }
 
 func (l *Library) replayItems(ctx context.Context, tx *compartments.Tx, c *compartments.Caller, later []itemState) (shortfalls []string, err error) {
-	now, err := ReadStates(ctx, tx, c.Tenant())
+	var successors []uuid.UUID
+	wanted, kept := map[uuid.UUID]itemState{}, map[uuid.UUID]bool{}
+	for _, s := range later {
+		wanted[s.ID], successors = s, append(successors, s.Successors...)
+	}
+	successors, err = database.Column[uuid.UUID](ctx, tx, `select id from items where tenant = $1 and id = any($2)`, c.Tenant(), successors)
 	if err != nil {
 		return nil, err
 	}
-	replaced, wanted := map[uuid.UUID]bool{}, map[uuid.UUID]itemState{}
-	for _, s := range now.Items {
-		replaced[s.ID] = s.Replaced
-	}
-	for _, s := range later {
-		wanted[s.ID] = s
+	for _, id := range successors {
+		kept[id] = true
 	}
 	found, err := query[record](ctx, l, tx, c, `select `+recordColumns+` from items i where i.tenant = $1 and i.id = any($2) order by i.seq`,
 		column(later, func(s itemState) uuid.UUID { return s.ID }))
@@ -109,15 +115,16 @@ func (l *Library) replayItems(ctx context.Context, tx *compartments.Tx, c *compa
 		}
 		s := wanted[r.ID]
 		// What took its place is lost, and may have been written to take something out of it.
-		orphaned := s.Replaced && !replaced[r.ID]
-		if orphaned && !s.Unlisted {
-			s.Unlisted, outdated = true, outdated+1
+		if s.Replaced || slices.ContainsFunc(s.Successors, func(id uuid.UUID) bool { return !kept[id] }) {
+			if s.OutdatedAt = new(database.Now()); !s.Unlisted {
+				s.Unlisted, outdated = true, outdated+1
+			}
 		}
 		if err := l.replayItem(ctx, tx, c, r, s); err != nil {
 			return nil, err
 		}
-		if orphaned {
-			tx.Queue(`update items set outdated = true where seq = $1`, r.Seq)
+		if s.OutdatedAt != nil {
+			tx.Queue(`update items set outdated_at = $2 where seq = $1`, r.Seq, s.OutdatedAt)
 		}
 	}
 	if outdated > 0 {

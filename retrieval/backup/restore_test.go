@@ -153,6 +153,31 @@ func TestAReplayReopensNothing(t *testing.T) {
 	equal(t, "once an admin restores it", c.on(s).as("ann").OK("POST /v1/uses", balance).Each("decisions", "mode"), "[verify]")
 }
 
+func TestASupersededClaimStaysDeniedWhicheverSuccessorIsLost(t *testing.T) {
+	f, c := start(t)
+	supersede := func(c *chambers, derived ...string) string {
+		return c.as("feed").OK("POST /v1/items", JSON{"text": "t", "label": everyone, "derived_from": derived,
+			"claim": JSON{"subject": "noor", "kind": "observation", "supersedes": c.IDs["balance"]}}).Str("id")
+	}
+	denied := func(c *chambers, id string) bool {
+		return c.as("ann").OK("POST /v1/uses", JSON{"items": []string{id}, "use": quoting}).Each("decisions", "mode")[0] == "deny"
+	}
+	first := supersede(c)
+	file := take(t, f.Pool)
+	c.as("root").OK("POST /v1/erasures", JSON{"items": []string{first}})
+	supersede(c, c.IDs["balance"])
+	s, _ := restored(t, file, decisions(t, f.Pool), apitest.Options{})
+	c = c.on(s)
+	equal(t, "with another successor in the backup", denied(c, c.IDs["balance"]), true)
+
+	file = take(t, s.Pool)
+	again := supersede(c, c.IDs["balance"])
+	equal(t, "the note that is sent again, and its source", []bool{denied(c, again), denied(c, c.IDs["balance"])}, "[false true]")
+	c.as("root").OK("POST "+c.Paths["balance"]+"/restore", nil)
+	s, _ = restored(t, file, decisions(t, s.Pool), apitest.Options{})
+	equal(t, "after a second restore", denied(c.on(s), c.IDs["balance"]), true)
+}
+
 func TestAFeedsLabelsMeanTheSameAfterARestore(t *testing.T) {
 	f, c := start(t)
 	send := func(c *chambers, name, classification string) any {

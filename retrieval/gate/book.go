@@ -33,8 +33,10 @@ type entry struct {
 	Claim       *use.Claim
 	Supersedes  int64
 	ConfirmedAt *time.Time
-	// NextVersion is when a later version of a document was stored, or the earliest that one which a restore lost can have been.
+	// NextVersion is when a later version of a document was stored.
 	NextVersion *time.Time
+	// OutdatedAt is when a restore found that what replaced it had been lost.
+	OutdatedAt *time.Time
 }
 
 // Follow reads items afresh. It must be called for a gated item before a search can find it.
@@ -42,8 +44,8 @@ func (b *Book) Follow(ctx context.Context, q database.Querier, seqs []int64) err
 	for some := range slices.Chunk(seqs, 10000) {
 		entries, err := database.All[entry](ctx, q, `select i.seq, i.id, i.wall, i.author, i.created_at, i.erased, i.kind <> 'document',
 			array_remove(i.sources || i.previous, null), i.withheld, c.claim, coalesce(c.supersedes, 0), c.confirmed_at,
-			case when i.superseded then (select min(created_at) from items where family = coalesce(i.family, i.seq) and seq > i.seq and parent is null)
-				when i.outdated then i.created_at end
+			case when i.superseded then (select min(created_at) from items where family = coalesce(i.family, i.seq) and seq > i.seq and parent is null) end,
+			i.outdated_at
 			from unnest($1::bigint[]) u(seq), lateral (select * from items where seq = u.seq limit 1) i
 			left join lateral (select * from claims where item = i.seq limit 1) c on true`, some)
 		if err != nil {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 	"time"
 	"uuid"
 
@@ -123,6 +124,12 @@ func (s *Sitting) item(g *graph, seq int64) *use.Item {
 	}
 	if e.NextVersion != nil {
 		item.SupersededAt = *e.NextVersion
+	}
+	// Nobody knows since when, so it counts from the start, except for a note that has been sent again in its place.
+	if e.OutdatedAt != nil && !slices.ContainsFunc(s.book.successors[seq], func(later int64) bool {
+		return g.updates[later] && s.book.entries[later].StoredAt.After(*e.OutdatedAt)
+	}) {
+		item.SupersededAt = e.StoredAt
 	}
 	for _, later := range s.book.successors[seq] {
 		if next := s.book.entries[later]; !g.updates[later] && s.reads(next.Wall) {

@@ -41,9 +41,15 @@ type feed struct {
 	progress atomic.Pointer[progress]
 	census   atomic.Pointer[census]
 	doubted  time.Time // since when the collection has had the wrong mark
-	// unfinished is where a delivery began that this instance has not seen committed. It may have lost its lock
+	// unfinished is a delivery that this instance has not seen committed. It may have lost its lock
 	// meanwhile, and then have undone what another instance had delivered.
-	unfinished *position
+	unfinished *attempt
+}
+
+// An attempt is where a delivery began, and the items that it may have written.
+type attempt struct {
+	position
+	items []int64
 }
 
 // progress is what this instance last learnt of a feed.
@@ -55,6 +61,9 @@ type progress struct {
 	failed error
 	// busy is since when there has been more to do, or zero.
 	busy time.Time
+	// last is the last change that was delivered, and moved is when this instance learnt of that.
+	last  [2]int64
+	moved time.Time
 }
 
 // position is the part of a feed's row that changes.
@@ -74,7 +83,8 @@ var (
 func (f *feed) run(ctx context.Context) {
 	for {
 		before := *f.progress.Load()
-		now := progress{state: before.state, applied: before.applied, began: time.Now(), busy: before.busy}
+		now := before
+		now.began = time.Now()
 		if before.busy.IsZero() {
 			before.busy, now.busy = now.began, now.began
 			f.progress.Store(&before)
@@ -155,6 +165,9 @@ func (f *feed) step(ctx context.Context, p *progress) (pause time.Duration, err 
 	if err != nil {
 		return untilWoken, err
 	}
+	if last := [2]int64{at.LastRev, at.LastSeq}; last != p.last {
+		p.last, p.moved = last, time.Now()
+	}
 	if p.state, p.applied = at.State, at.Applied; locked {
 		f.unfinished = nil
 	}
@@ -187,21 +200,33 @@ func (f *feed) advance(ctx context.Context, tx pgx.Tx, at *position) (pause time
 		return 0, err
 	}
 	start, done := *at, 0
-	if from := f.unfinished; from != nil && cmp.Or(from.LastRev-at.LastRev, from.LastSeq-at.LastSeq) < 0 {
-		at.LastRev, at.LastSeq = from.LastRev, from.LastSeq
+	var written []int64
+	if from := f.unfinished; from != nil {
+		if written = from.items; cmp.Or(from.LastRev-at.LastRev, from.LastSeq-at.LastSeq) < 0 {
+			at.LastRev, at.LastSeq = from.LastRev, from.LastSeq
+			// Whichever instance comes to these must send them whole.
+			if _, err := tx.Exec(ctx, `update qdrant_items set rev = 0 where feed = $1 and item = any($2)`, f.id, written); err != nil {
+				return 0, err
+			}
+		}
 	}
 	changes, successors, err := f.changes(ctx, tx, *at)
 	if err != nil {
 		return 0, err
 	}
 	if len(changes) > 0 {
-		f.unfinished = new(*at)
+		due := slices.Concat(changes, successors)
+		for _, c := range due {
+			written = append(written, c.Seq)
+		}
+		slices.Sort(written)
+		f.unfinished = &attempt{*at, slices.Compact(written)}
 		// The numbers and the next mark are committed first, so that nothing in Qdrant is ever unknown to Postgres.
 		next := rand.Text()
 		if _, err := f.pool.Exec(ctx, `update qdrant_feeds set mark = $2, next_mark = $3 where id = $1`, f.id, at.Mark, next); err != nil {
 			return 0, err
 		}
-		if err := f.numberWalls(ctx, slices.Concat(changes, successors)); err != nil {
+		if err := f.numberWalls(ctx, due); err != nil {
 			return 0, err
 		}
 		if done, err = f.deliver(ctx, tx, changes, successors, next); err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/ringfence/ringfence/internal/qdranttest"
 )
 
-// stall stops the feed in the step that delivers write, until the function that it returns is called.
-func stall(t *testing.T, f *apitest.Firm, write func()) (resume func()) {
+// stall stops the feed in the step that delivers write, until the function that it returns has run its statements.
+func stall(t *testing.T, f *apitest.Firm, write func()) (resume func(last ...string)) {
 	tx, err := f.Pool.Begin(t.Context())
 	must(t, err)
 	t.Cleanup(func() { _ = tx.Rollback(context.Background()) })
@@ -21,7 +21,13 @@ func stall(t *testing.T, f *apitest.Firm, write func()) (resume func()) {
 	must(t, err)
 	write()
 	holds(t, f, `select `+stalledFeed)
-	return func() { must(t, tx.Rollback(t.Context())) }
+	return func(last ...string) {
+		for _, statement := range last {
+			_, err := tx.Exec(t.Context(), statement)
+			must(t, err)
+		}
+		must(t, tx.Commit(t.Context()))
+	}
 }
 
 const stalledFeed = `from pg_stat_activity where datname = current_database() and wait_event = 'relation' and query like 'select e.* from unnest%'`
@@ -65,9 +71,30 @@ func TestAFeederThatLostItsLockSendsEverythingSinceAgain(t *testing.T) {
 	finds(t, ann, "laches")
 	resume := stall(t, f, func() { f.Root.OK("POST /v1/erasures", JSON{"items": []string{doomed}}) })
 	// This is how things stand if another instance has delivered the erasure, and a late write has undone it.
+	overtake(t, f)
+	resume()
+	eventually(t, "the point is gone", func() bool { return slices.Max(slices.Collect(maps.Values(points(t, node)))) == 0 })
+}
+
+// overtake records every change as delivered, and takes the lock from the stalled feed.
+func overtake(t *testing.T, f *apitest.Firm) {
 	_, err := f.Pool.Exec(t.Context(), `update qdrant_feeds f set applied = rev, last_rev = rev + 1, last_seq = 0 from heads h where h.tenant = f.tenant;
 		select pg_terminate_backend(pid) `+stalledFeed)
 	must(t, err)
-	resume()
-	eventually(t, "the point is gone", func() bool { return slices.Max(slices.Collect(maps.Values(points(t, node)))) == 0 })
+}
+
+func TestAFeederThatLostItsLockSendsItsPointsWhole(t *testing.T) {
+	t.Parallel()
+	node := qdranttest.Nodes(t, 1)[0]
+	o := on(t, node)
+	o.Embedder = nil
+	f, ann, _ := chambers(apitest.Start(t, o))
+	ann.Add("filler", in("a"))
+	finds(t, ann, "filler")
+	resume := stall(t, f, func() { ann.Add("laches", in("a")) })
+	overtake(t, f)
+	// The other instance has recorded the item, and its point is not as that instance sent it.
+	resume(`insert into qdrant_items (feed, item, wall, rev, unembedded, terms)
+		select feed, seq, e.wall, content_rev, false, '' from qdrant_items e, items where seq > item`)
+	eventually(t, "the item is found", func() bool { return len(finds(t, ann, "laches")) == 1 })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/ringfence/ringfence/internal/refusal"
@@ -106,11 +107,12 @@ func (x *Index) Busy(tenant int32) bool {
 
 // CatchUp waits until the tenant's collection has every write up to rev, for much longer than a search would.
 // It does not wait for a Qdrant that is down, or for a collection that is still being built. Time counts from when
-// the feed last caught up, so one that is stuck delays few writes.
+// the feed last caught up or moved, so one that is stuck delays few writes.
 func (x *Index) CatchUp(ctx context.Context, tenant int32, rev int64) {
 	if f, _ := x.choose(tenant, ""); f != nil {
 		if p := f.progress.Load(); p.state == serving && p.failed == nil {
-			_, _ = x.await(ctx, tenant, "", rev, cmp.Or(p.busy, time.Now()), 8*x.patience) // a search will say what is wrong
+			since := slices.MaxFunc([]time.Time{cmp.Or(p.busy, time.Now()), p.moved}, time.Time.Compare)
+			_, _ = x.await(ctx, tenant, "", rev, since, 8*x.patience) // a search will say what is wrong
 		}
 	}
 }
