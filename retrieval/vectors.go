@@ -208,8 +208,5 @@ func (l *Library) IndexState(ctx context.Context, c *compartments.Caller) (Index
 		}
 	}
 	// Filling does not make searches wait for Qdrant, so it must have the vectors before they are said to be done.
-	if state.VectorsPending == 0 {
-		err = l.announce(ctx, s.tenant)
-	}
-	return state, err
+	return state, l.announce(ctx, s.tenant)
 }
