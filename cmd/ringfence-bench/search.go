@@ -13,6 +13,7 @@ type searchCommand struct {
 	Seed     uint64   `default:"1" help:"Chooses the recombination, the matters and the clearances."`
 	Mode     []string `default:"vector" enum:"vector,keyword,hybrid" help:"One or more of ${enum}."`
 	System   []string `default:"ringfence,peer,ringfence-qdrant,qdrant-peer,qdrant-bare" enum:"ringfence,peer,ringfence-qdrant,qdrant-peer,qdrant-bare" help:"The sides to load and time, from ${enum}. The one called peer is pgvector."`
+	Rounds   int      `default:"3" help:"How often each row is timed, in turn with the other sides. The median counts."`
 	Plot     string   `type:"path" placeholder:"FILE.svg" help:"Draw the ratios in this file."`
 
 	PeerBin        string `type:"path" placeholder:"DIR" help:"Binaries of a Postgres with pgvector 0.8, which every side uses. By default an installed one is found."`
@@ -30,7 +31,7 @@ type searchCommand struct {
 func (c *searchCommand) Run(ctx context.Context) error {
 	rows, err := bench.Search{
 		Setup: c.Shared.setup(), Corpus: c.Timed.Corpus, Passages: c.Passages, Seed: c.Seed, Modes: c.Mode, Systems: c.System,
-		Clients: c.Timed.Clients, Duration: c.Timed.Duration, Reload: c.Timed.Reload, LoadOnly: c.Timed.LoadOnly,
+		Clients: c.Timed.Clients, Duration: c.Timed.Duration, Rounds: c.Rounds, Reload: c.Timed.Reload, LoadOnly: c.Timed.LoadOnly,
 		QdrantBin: c.QdrantBin, QdrantURL: c.QdrantURL, Reindex: c.Reindex,
 		PeerBin: c.PeerBin, Graph: peer.Graph{M: c.M, EFConstruction: c.EFConstruction},
 	}.Run(ctx)

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,7 @@ type Search struct {
 	Clients  []int
 	// Duration is how long each row is timed for.
 	Duration time.Duration
+	Rounds   int
 	PeerBin  string
 	Graph    peer.Graph
 	// QdrantURL is a running Qdrant. Without it, QdrantBin or a qdrant on PATH is started.
@@ -160,18 +162,36 @@ func (s *Search) race(ctx context.Context, reader corpus.Reader, contenders []co
 		for _, clients := range s.Clients {
 			var heat []SearchRow
 			for _, e := range field[mode] {
-				row := SearchRow{Reader: reader.Name, Side: e.side, System: e.system, Mode: mode, Passages: s.Passages, Recall: e.recall,
-					aside: e.aside, load: Load{clients, s.Duration, e.connect}}
-				if row.Timing, err = row.load.Run(ctx); err != nil {
-					return nil, fmt.Errorf("%s: %w", e.system, err)
-				}
-				s.say("  %s, %s, %d at once, %s: %.1f a second", mode, reader.Name, clients, e.system, row.QPS)
-				heat = append(heat, row)
+				heat = append(heat, SearchRow{Reader: reader.Name, Side: e.side, System: e.system, Mode: mode, Passages: s.Passages, Recall: e.recall,
+					aside: e.aside, load: Load{clients, s.Duration, e.connect}})
+			}
+			if err := s.timeInTurn(ctx, heat); err != nil {
+				return nil, err
 			}
 			rows = append(rows, compare(heat)...)
 		}
 	}
 	return rows, nil
+}
+
+// timeInTurn gives each row the median of its rounds. Rows take turns, so that a slow spell of the machine falls on all alike.
+func (s *Search) timeInTurn(ctx context.Context, heat []SearchRow) error {
+	timings := make([][]Timing, len(heat))
+	for range max(s.Rounds, 1) {
+		for i, row := range heat {
+			timing, err := row.load.Run(ctx)
+			if err != nil {
+				return fmt.Errorf("%s: %w", row.System, err)
+			}
+			s.say("  %s, %s, %d at once, %s: %.1f a second", row.Mode, row.Reader, timing.Clients, row.System, timing.QPS)
+			timings[i] = append(timings[i], timing)
+		}
+	}
+	for i, rounds := range timings {
+		slices.SortFunc(rounds, func(a, b Timing) int { return cmp.Compare(a.QPS, b.QPS) })
+		heat[i].Timing = rounds[len(rounds)/2]
+	}
+	return nil
 }
 
 // prepare finds the peer and makes the workload.
@@ -270,7 +290,7 @@ const unhurried = time.Hour
 
 // trial gives a plan's rate over a short time, with the most clients.
 func (s *Search) trial(ctx context.Context, plan string, connect func() (Caller, error)) (float64, error) {
-	timing, err := Load{slices.Max(s.Clients), s.Duration / 8, connect}.Run(ctx)
+	timing, err := Load{slices.Max(s.Clients), s.Duration / 3, connect}.Run(ctx)
 	if err != nil {
 		return 0, err
 	}
