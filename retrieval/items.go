@@ -27,7 +27,7 @@ type Item struct {
 	Superseded  bool           `json:"superseded,omitzero" doc:"A later version has taken its place in search."`
 	DerivedFrom []uuid.UUID    `json:"derived_from,omitempty"`
 	File        *File          `json:"file,omitzero" doc:"Present if it came as a file."`
-	Parent      *uuid.UUID     `json:"parent,omitzero" doc:"The message or file that it was attached to."`
+	Parent      *uuid.UUID     `json:"parent,omitzero" nullable:"false" doc:"The message or file that it was attached to."`
 	Claim       *use.Claim     `json:"claim,omitzero"`
 	ConfirmedAt *time.Time     `json:"confirmed_at,omitzero" doc:"When its subject last confirmed the claim."`
 	Quarantine
