@@ -45,7 +45,7 @@ services:
     security_opt: ["no-new-privileges:true"]
 
   qdrant:
-    image: qdrant/qdrant:v1.18.3
+    image: qdrant/qdrant:v1.19.0
     restart: unless-stopped
     environment:
       QDRANT__SERVICE__API_KEY: *key
