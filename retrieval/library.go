@@ -41,6 +41,7 @@ type Library struct {
 	walls    *lineage.Walls
 	registry *gate.Registry
 	search   atomic.Pointer[search]
+	openings sync.Map // tenant → *openings
 	// qdrant is nil when the index is the built-in one.
 	qdrant      *qdrant.Index
 	unconfirmed atomic.Int64

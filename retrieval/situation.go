@@ -8,7 +8,6 @@ import (
 	"uuid"
 
 	"github.com/ringfence/ringfence/compartments"
-	"github.com/ringfence/ringfence/internal/audit"
 	"github.com/ringfence/ringfence/internal/database"
 )
 
@@ -37,6 +36,8 @@ type headingRow struct {
 	conversationRow
 	AskerName, Title string
 }
+
+func (r headingRow) moment() database.Moment { return database.Moment{At: r.CreatedAt, ID: r.ID} }
 
 // Situation says where the caller stands in a conversation.
 func (l *Library) Situation(ctx context.Context, c *compartments.Caller, id string) (s Situation, err error) {
@@ -71,49 +72,4 @@ func (l *Library) Situation(ctx context.Context, c *compartments.Caller, id stri
 		return nil
 	})
 	return s, err
-}
-
-// Headings lists conversations that have a turn, newest first: the caller's own, or those that others have
-// shared with them. It leaves out the conversations that searches open and never use.
-func (l *Library) Headings(ctx context.Context, c *compartments.Caller, own bool, paging database.Paging) (page database.Page[Heading], err error) {
-	limit, start, err := paging.Before()
-	if err != nil {
-		return page, err
-	}
-	whose := `c.shared and c.asker <> $2`
-	if own {
-		whose = `c.asker = $2`
-	}
-	moment := func(r headingRow) database.Moment { return database.Moment{At: r.CreatedAt, ID: r.ID} }
-	err = c.Attempt(ctx, "conversation.list", func() error {
-		var kept []headingRow
-		for before, step := start, limit+1; len(kept) <= limit; step = min(4*step, 5000) {
-			rows, err := query[headingRow](ctx, l, l.pool, c, `select `+conversationColumns+`, `+askerName+`,
-				coalesce((select left(title, 200) from contents where item = f.seq), '') from conversations c`+withFirstTurn+`where c.tenant = $1 and `+whose+`
-				and f.id is not null and (c.created_at, c.id) < ($3, $4) order by c.created_at desc, c.id desc limit $5`, c.ID(), before.At, before.ID, step)
-			if err != nil {
-				return err
-			}
-			more := len(rows) == step
-			if more {
-				before = moment(rows[step-1])
-			}
-			if kept = append(kept, slices.DeleteFunc(rows, func(r headingRow) bool { return !l.sees(c, r.conversationRow) })...); !more {
-				break
-			}
-		}
-		cut := database.Cut(kept, limit, func(r headingRow) string { return moment(r).Key() })
-		page = database.Page[Heading]{NextCursor: cut.NextCursor}
-		shown := audit.Event{Outcome: audit.Disclosed}
-		for _, r := range cut.Items {
-			h := Heading{r.view(c), r.AskerName}
-			if l.reads(c, r.FirstWall) {
-				h.Title = r.Title
-				shown.Add(r.First, r.FirstWall)
-			}
-			page.Items = append(page.Items, h)
-		}
-		return c.Record(ctx, shown, database.Statement{})
-	})
-	return page, err
 }
