@@ -111,6 +111,9 @@ func (p Paths) choose(all []feature) []feature {
 	})
 }
 
+// mostTries keeps a fast machine within the limit on one person's credentials.
+const mostTries = 80
+
 // repeat leaves out the first try, unless that is too slow for a warm cache to matter. Making a try's input counts
 // against the time allowed, but is not timed.
 func (p Paths) repeat(ctx context.Context, f *firm, feature feature, way way, row *PathRow, size int) error {
@@ -124,7 +127,7 @@ func (p Paths) repeat(ctx context.Context, f *firm, feature feature, way way, ro
 		if warm || took > slow {
 			times = append(times, took)
 		}
-		if spent := time.Since(began); len(times) > 0 && spent > p.Duration && (len(times) >= least || spent > slow) {
+		if spent := time.Since(began); len(times) == mostTries || (len(times) > 0 && spent > p.Duration && (len(times) >= least || spent > slow)) {
 			row.Fastest[size], row.Median[size] = slices.Min(times).Seconds()*1000, summarise(times, 1).P50
 			return nil
 		}
