@@ -21,7 +21,7 @@ func TestAListFindsTheFewReadableConversationsAmongManyHidden(t *testing.T) {
 	list := func() (ids []string) {
 		for cursor := ""; ; {
 			page := bob.OK("GET /v1/conversations?limit=1&cursor="+cursor, nil)
-			if ids = append(ids, page.Each("items", "id")...); page["next_cursor"] == nil || page["next_cursor"] == "" {
+			if ids = append(ids, page.Each("items", "id")...); page["next_cursor"] == nil {
 				slices.Reverse(ids)
 				return ids
 			}

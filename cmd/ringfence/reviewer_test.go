@@ -1,15 +1,19 @@
 package main
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/ringfence/ringfence/internal/porttest"
+)
 
 // reviewer follows the commands of docs/review.md and docs/audit-log.md, then alters the export.
 func (n newcomer) reviewer() {
-	port := holdPort(n.T)
-	_ = port.Close()
+	port, err := porttest.Spare()
+	check(n.T, err)
 	got := n.output(`
 		trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 		ringfence tenant create "Oak Court" --admin rita
-		export RINGFENCE_URL=http://` + port.Addr().String() + `
+		export RINGFENCE_URL=http://127.0.0.1:` + port + `
 		ringfence serve --listen ${RINGFENCE_URL#http://} &
 		until curl -sf $RINGFENCE_URL/readyz >/dev/null; do sleep 0.1; done
 		export RINGFENCE_TOKEN=$(ringfence token --tenant "Oak Court" --person rita)

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ringfence/ringfence/internal/porttest"
 )
 
 // A newcomer has the real binary on their path, and an empty folder.
@@ -117,9 +119,9 @@ func (n newcomer) readme() {
 
 func (n newcomer) walkthrough() {
 	blocks := codeBlocks(readPage(n.T, "docs/walkthrough.md"))
-	port := holdPort(n.T)
-	script := strings.ReplaceAll(blocks["sh"], defaultAddress, port.Addr().String())
-	_ = port.Close()
+	port, err := porttest.Spare()
+	check(n.T, err)
+	script := strings.ReplaceAll(blocks["sh"], defaultAddress, "127.0.0.1:"+port)
 	if got := n.output("trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n" + script); got != blocks["json"] || got == "" {
 		n.Errorf("the commands printed\n%s\nand the page shows\n%s", got, blocks["json"])
 	}

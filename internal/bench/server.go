@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -22,6 +21,7 @@ import (
 	"time"
 
 	"github.com/ringfence/ringfence/internal/localpg"
+	"github.com/ringfence/ringfence/internal/porttest"
 )
 
 const (
@@ -96,12 +96,12 @@ type Server struct {
 // Serve starts Ringfence on a data folder and waits until it is ready. Its
 // output goes to a file beside that folder.
 func (s *Setup) Serve(ctx context.Context, data string, postgres localpg.Options, flags ...string) (*Server, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := porttest.Spare()
 	if err != nil {
 		return nil, err
 	}
-	server := &Server{Addr: free.Addr().String(), binary: s.Binary, data: data}
-	if err := errors.Join(free.Close(), os.MkdirAll(data, 0o700)); err != nil {
+	server := &Server{Addr: "127.0.0.1:" + port, binary: s.Binary, data: data}
+	if err := os.MkdirAll(data, 0o700); err != nil {
 		return nil, err
 	}
 	args := append([]string{"serve", "--data", data, "--listen", server.Addr}, flags...)

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/ringfence/ringfence/internal/porttest"
 )
 
 // Server is one Qdrant node. It keeps its ports and its folder when it is stopped and started again.
@@ -29,12 +31,11 @@ type Server struct {
 func New(program, dir string, settings ...string) (*Server, error) {
 	var ports [3]string
 	for i := range ports {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		port, err := porttest.Spare()
 		if err != nil {
 			return nil, err
 		}
-		defer listener.Close()
-		_, ports[i], _ = net.SplitHostPort(listener.Addr().String())
+		ports[i] = port
 	}
 	const host = "http://127.0.0.1:"
 	return &Server{URL: host + ports[0], REST: host + ports[1], peer: host + ports[2], program: program, dir: dir,
